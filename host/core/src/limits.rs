@@ -1,0 +1,85 @@
+//! What one guest may use.
+
+use std::{fmt::Display, time::Duration};
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+
+use crate::Payload;
+
+/// The bounds on guests and on what they are sent. None of them ever enters a history.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// The size of a component.
+    pub component: ByteSize,
+    /// The size of one payload.
+    pub payload: ByteSize,
+    /// The memory of a workflow instance.
+    pub workflow_memory: ByteSize,
+    /// The memory of an activity instance.
+    pub activity_memory: ByteSize,
+    /// The CPU time of one activation.
+    #[serde(with = "humantime_serde")]
+    pub activation_cpu: Duration,
+    /// The commands of one activation.
+    pub commands: usize,
+    /// The payloads in the commands of one activation.
+    pub command_bytes: ByteSize,
+    /// The waits, the threads and the unconsumed messages of one run, each.
+    pub open_operations: usize,
+    /// The payloads that one run's open operations and unconsumed messages hold.
+    pub open_bytes: ByteSize,
+    /// What one activation or attempt prints. The rest is dropped.
+    pub output: ByteSize,
+}
+
+/// A limit that was passed, and the setting that raises it.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{what}; raise limits.{setting}")]
+pub struct Exceeded {
+    what: String,
+    setting: &'static str,
+}
+
+impl Exceeded {
+    /// `what` says what was needed, and `setting` is the limit's key.
+    pub fn new(setting: &'static str, what: impl Display) -> Self {
+        let what = what.to_string();
+        Self { what, setting }
+    }
+}
+
+impl Limits {
+    /// Refuses a payload of this many bytes if it is too large.
+    pub fn check_payload_size(&self, bytes: usize) -> Result<(), Exceeded> {
+        if bytes as u64 <= self.payload.0 {
+            return Ok(());
+        }
+        let what = format!("a payload of {bytes} bytes is larger than {}", self.payload);
+        Err(Exceeded::new("payload", what))
+    }
+
+    /// Checks what a guest hands over as a payload.
+    pub fn guest_payload(&self, bytes: &[u8]) -> Result<Payload, crate::Fault> {
+        self.check_payload_size(bytes.len())?;
+        Ok(Payload::parse(bytes)?)
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            component: ByteSize::mib(64),
+            payload: ByteSize::mib(4),
+            workflow_memory: ByteSize::mib(128),
+            activity_memory: ByteSize::mib(256),
+            activation_cpu: Duration::from_secs(5),
+            commands: 100_000,
+            command_bytes: ByteSize::mib(64),
+            open_operations: 100_000,
+            open_bytes: ByteSize::mib(256),
+            output: ByteSize::kib(256),
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! JSON that Reprise carries without interpreting it.
+
+use std::{fmt, str::FromStr, sync::Arc};
+
+use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
+use serde_json::value::RawValue;
+
+/// One JSON value, with every token exactly as it was received.
+///
+/// Only the white space between tokens is dropped, so a payload always fits on a line of a history
+/// and numbers of any size and precision survive.
+#[derive(Clone, Serialize)]
+pub struct Payload(Arc<RawValue>);
+
+/// Why some bytes are not a [`Payload`].
+#[derive(Debug, thiserror::Error)]
+pub enum BadPayload {
+    /// They are not JSON.
+    #[error("invalid JSON: {0}")]
+    Syntax(#[from] serde_json::Error),
+    /// They nest too deeply.
+    #[error("the JSON nests deeper than the limit of {}", Payload::MAX_DEPTH)]
+    Depth,
+}
+
+impl Payload {
+    /// The deepest nesting of arrays and objects.
+    pub const MAX_DEPTH: usize = 128;
+
+    /// Checks JSON text, which may begin with a byte-order mark.
+    pub fn parse(bytes: &[u8]) -> Result<Self, BadPayload> {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        Self::compact(serde_json::from_slice(bytes)?)
+    }
+
+    /// Serialises a value.
+    pub fn of(value: &impl Serialize) -> Result<Self, BadPayload> {
+        Self::compact(serde_json::value::to_raw_value(value)?)
+    }
+
+    /// JSON's `null`.
+    pub fn null() -> Self {
+        Self(RawValue::NULL.to_owned().into())
+    }
+
+    /// The JSON text.
+    pub fn as_str(&self) -> &str {
+        self.0.get()
+    }
+
+    /// The length of the JSON text in bytes.
+    pub fn size(&self) -> usize {
+        self.as_str().len()
+    }
+
+    /// Whether this is `null`.
+    pub fn is_null(&self) -> bool {
+        self.as_str() == "null"
+    }
+
+    fn compact(raw: Box<RawValue>) -> Result<Self, BadPayload> {
+        let text = raw.get();
+        let mut compacted = String::new();
+        let (mut at, mut copied, mut depth) = (0, 0, 0);
+        while let Some(byte) = text.as_bytes().get(at) {
+            match byte {
+                b'"' => at = closing_quote(text, at),
+                b'[' | b'{' if depth == Self::MAX_DEPTH => return Err(BadPayload::Depth),
+                b'[' | b'{' => depth += 1,
+                b']' | b'}' => depth -= 1,
+                b' ' | b'\t' | b'\r' | b'\n' => {
+                    compacted.push_str(&text[copied..at]);
+                    copied = at + 1;
+                }
+                _ => {}
+            }
+            at += 1;
+        }
+        if copied == 0 {
+            return Ok(Self(raw.into()));
+        }
+        compacted.push_str(&text[copied..]);
+        Ok(Self(RawValue::from_string(compacted)?.into()))
+    }
+}
+
+/// Where the string that opens at `start` of valid JSON ends.
+fn closing_quote(text: &str, start: usize) -> usize {
+    let mut at = start;
+    while let Some(offset) = text[at + 1..].find('"') {
+        at += offset + 1;
+        let backslashes = text[..at].bytes().rev().take_while(|&byte| byte == b'\\');
+        if backslashes.count() % 2 == 0 {
+            break;
+        }
+    }
+    at
+}
+
+impl Default for Payload {
+    fn default() -> Self {
+        Self::null()
+    }
+}
+
+impl FromStr for Payload {
+    type Err = BadPayload;
+
+    fn from_str(text: &str) -> Result<Self, BadPayload> {
+        Self::parse(text.as_bytes())
+    }
+}
+
+impl<'de> Deserialize<'de> for Payload {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::compact(Deserialize::deserialize(deserializer)?).map_err(D::Error::custom)
+    }
+}
+
+impl PartialEq for Payload {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}
+
+impl Eq for Payload {}
+
+impl fmt::Display for Payload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl fmt::Debug for Payload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// Reads a field that is there as `Some`, even when it is `null`.
+pub(crate) fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Payload>, D::Error> {
+    Payload::deserialize(from).map(Some)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(input: &str, expected: &str) {
+        assert_eq!(input.parse::<Payload>().unwrap().as_str(), expected);
+    }
+
+    #[test]
+    fn tokens_are_kept_exactly() {
+        let exact = r#"[3544790567247868102999,0.23456789012345680,1E+400,"\u0000 \" \\"]"#;
+        check(exact, exact);
+    }
+
+    #[test]
+    fn a_saved_file_reads_like_a_clean_one() {
+        check(
+            "\u{feff}{\r\n\t\"a b\\\\\" : [ 1, \"é \\\" \" ]\r\n}\r\n\r\n",
+            r#"{"a b\\":[1,"é \" "]}"#,
+        );
+    }
+
+    #[test]
+    fn white_space_does_not_join_tokens() {
+        assert!("1 2".parse::<Payload>().is_err());
+    }
+
+    #[test]
+    fn nesting_stops_at_the_limit() {
+        let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+        assert!(nested(128).parse::<Payload>().is_ok());
+        for depth in [129, 1_000_000] {
+            let refusal = nested(depth).parse::<Payload>();
+            assert!(matches!(refusal, Err(BadPayload::Depth)));
+        }
+    }
+}
