@@ -1,0 +1,77 @@
+//! The inside of an activity: one attempt, in an instance of its own.
+
+use std::{
+    cell::Cell,
+    pin::pin,
+    task::{Context, Poll, Waker},
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{Error, Result, bindings::activity_op, json};
+
+thread_local! {
+    static RUNNING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// What an attempt knows about itself.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ActivityInfo {
+    /// The same for every attempt of this activity, across crashes too. Send it to other services
+    /// as an idempotency key.
+    pub key: String,
+    /// From 1.
+    pub attempt: u32,
+    /// The id of the run that called the activity.
+    pub id: String,
+    /// That run's run id.
+    pub run_id: String,
+    progress: Option<Vec<u8>>,
+}
+
+impl ActivityInfo {
+    /// What an earlier attempt last passed to [`heartbeat`].
+    pub fn progress<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        let decode = |json| json::decode(json, "the last heartbeat's progress");
+        self.progress.as_deref().map(decode).transpose()
+    }
+}
+
+/// Describes the running attempt. Only for activities.
+pub fn activity_info() -> ActivityInfo {
+    let info = activity_op::info();
+    ActivityInfo {
+        key: info.key,
+        attempt: info.attempt,
+        id: info.id,
+        run_id: info.run_id,
+        progress: info.progress,
+    }
+}
+
+/// Extends the attempt's deadline and leaves `progress` for the next attempt. It fails as
+/// cancelled once the activity has been asked to stop, so `heartbeat(&done)?` does that.
+pub fn heartbeat(progress: &impl Serialize) -> Result<()> {
+    match activity_op::heartbeat(&json::encode(progress)?) {
+        true => Err(Error::new(Error::CANCELLED, "cancelled").non_retryable()),
+        false => Ok(()),
+    }
+}
+
+/// Whether this instance runs an activity.
+pub(crate) fn is_running() -> bool {
+    RUNNING.get()
+}
+
+/// Runs an attempt to its end. Its I/O blocks, so there is nothing to wait for between polls.
+pub(crate) fn run<T>(attempt: impl Future<Output = T>) -> T {
+    RUNNING.set(true);
+    let mut attempt = pin!(attempt);
+    let mut context = Context::from_waker(Waker::noop());
+    loop {
+        if let Poll::Ready(result) = attempt.as_mut().poll(&mut context) {
+            return result;
+        }
+    }
+}

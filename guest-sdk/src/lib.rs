@@ -1,0 +1,80 @@
+//! Write durable workflows as ordinary async Rust.
+//!
+//! ```
+//! use reprise_sdk::prelude::*;
+//!
+//! #[activity(attempts = 5, timeout = "10s")]
+//! async fn charge(cents: u64) -> Result<String> {
+//!     Ok(format!("charged {cents}"))
+//! }
+//!
+//! #[workflow]
+//! async fn fulfil(cents: u64) -> Result<String> {
+//!     sleep(Duration::from_secs(3600)).await?;
+//!     charge(cents).await
+//! }
+//!
+//! export_app!(fulfil, charge);
+//! ```
+//!
+//! Every operation is a lazy future: it starts when it is first polled, and dropping it cancels it.
+
+#![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
+
+mod activity;
+mod attempt;
+mod bindings;
+mod cancel;
+mod chance;
+mod child;
+mod error;
+mod export;
+mod json;
+mod operation;
+mod parallel;
+mod phase;
+mod run;
+mod signal;
+mod threads;
+mod time;
+
+pub use activity::{ActivityCall, call_activity};
+pub use attempt::{ActivityInfo, activity_info, heartbeat};
+pub use cancel::{Saga, is_cancelled, saga, shield};
+pub use chance::{random, uuid4};
+pub use child::{Child, ChildCall, child_workflow};
+pub use error::{Error, Result};
+pub use futures;
+pub use parallel::parallel;
+pub use phase::{Ended, Phase, PhaseBuilder, phase};
+pub use reprise_sdk_macros::{activity, query, workflow};
+pub use run::{
+    WorkflowInfo, continue_as_new, deprecate_patch, patched, publish_state,
+    upsert_search_attributes, workflow_info,
+};
+pub use signal::{signal_workflow, wait_for_signal};
+pub use time::{now, sleep, timeout};
+pub use uuid::Uuid;
+
+/// All that most apps need.
+pub mod prelude {
+    pub use std::time::Duration;
+
+    pub use futures::{
+        FutureExt as _, StreamExt as _, join, select, select_biased, stream::FuturesUnordered,
+        try_join,
+    };
+
+    pub use crate::{
+        Error, Phase, Result, Saga, activity, activity_info, bail, call_activity, child_workflow,
+        continue_as_new, deprecate_patch, export_app, heartbeat, is_cancelled, now, parallel,
+        patched, phase, publish_state, query, random, saga, shield, signal_workflow, sleep,
+        timeout, upsert_search_attributes, uuid4, wait_for_signal, workflow, workflow_info,
+    };
+}
+
+/// What the macros expand to.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::{bindings::generated, bindings::types::ActivityOptions, export::*};
+}
