@@ -1,0 +1,27 @@
+//! Runs an app's code in WebAssembly instances. This is the only crate that names wasmtime.
+//!
+//! A [`Sandbox`] compiles components into [`App`]s. A [`WorkflowInstance`] sees virtual time and
+//! seeded randomness and can reach nothing else; an activity [`Attempt`] gets a real WASI. Both
+//! are bounded by an [`Account`], and take turns on the CPU once they prove slow.
+
+mod account;
+mod activity;
+mod app;
+mod bindings;
+mod compile;
+mod fair;
+mod guard;
+mod instrument;
+mod output;
+mod runtime;
+mod ticker;
+mod trap;
+mod workflow;
+
+pub use account::Account;
+pub use activity::Attempt;
+pub use app::App;
+pub use compile::LoadError;
+pub use fair::{Gate, Permit, Share};
+pub use runtime::{INSTANCE_SLOTS, Sandbox};
+pub use workflow::{Activated, WorkflowInstance};
