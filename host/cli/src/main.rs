@@ -1,0 +1,2 @@
+//! The Reprise command line
+fn main() {}

@@ -1,0 +1,224 @@
+//! Hands a turn's jobs to the run's code, on a cached instance or on one rebuilt by replay.
+
+use std::{mem, time::Duration};
+
+use reprise_core::{
+    Activation, Command, Completion, Failure, Job, Outcome, Version, history::Record,
+};
+use reprise_sandbox::WorkflowInstance;
+use reprise_store::{Run, Status};
+
+use super::turn::Turn;
+use crate::{Error, Result, Tenant};
+
+/// A start is acknowledged with its first activation, unless that takes longer than this.
+const START_PATIENCE: Duration = Duration::from_millis(250);
+const LONG_HISTORY_RECORDS: u64 = 10_000;
+const LONG_HISTORY_BYTES: u64 = 32 << 20;
+
+/// An instance, and the point in its run's life at which it stands.
+pub(crate) struct CachedInstance {
+    instance: WorkflowInstance,
+    history_length: u64,
+    version: Version,
+}
+
+impl Turn<'_> {
+    /// Activates the run with the turn's jobs, or keeps them in its inbox if it cannot take them.
+    /// The inner error refuses a start whose input does not fit its workflow.
+    pub async fn deliver_jobs(&mut self) -> Result<Result<()>> {
+        if self.jobs.is_empty() {
+            return Ok(Ok(()));
+        }
+        let activation = self.next_activation();
+        let activated = if !self.is_running() {
+            None
+        } else if self.loaded.is_stored() || self.tenant.host().options.simulation.is_some() {
+            Some(self.activate(&activation).await?)
+        } else {
+            let in_time = tokio::time::timeout(START_PATIENCE, self.activate(&activation));
+            in_time.await.ok().transpose()?
+        };
+        match activated {
+            Some(Ok(completion)) => {
+                if let Err(refusal) = self.check_input(&activation, &completion).await? {
+                    return Ok(Err(Error::Refused(refusal)));
+                }
+                self.record(activation, &completion.commands);
+                self.changes.published = completion.published;
+                for command in completion.commands {
+                    self.obey(command).await?;
+                }
+            }
+            Some(Err(reason)) => {
+                let id = &self.run.identity.address.id;
+                tracing::warn!(run = %id, reason = ?reason.message, "a run is blocked");
+                self.run.standing.status = Status::Blocked;
+                self.run.standing.outcome = Some(Outcome::Failed(reason));
+                self.keep(activation.jobs);
+            }
+            None => self.keep(activation.jobs),
+        }
+        Ok(Ok(()))
+    }
+
+    fn next_activation(&mut self) -> Activation {
+        let (position, standing) = (self.run.position, &self.run.standing);
+        let is_new_code = position.history_length == 0 || standing.notes.version_changed;
+        Activation {
+            number: position.history_length,
+            time: self.now.max(position.time),
+            history_bytes: position.history_bytes,
+            continue_suggested: position.history_length >= LONG_HISTORY_RECORDS
+                || position.history_bytes >= LONG_HISTORY_BYTES,
+            flags: 0,
+            version: is_new_code.then(|| standing.version.clone()),
+            replaying: false,
+            jobs: mem::take(&mut self.jobs),
+        }
+    }
+
+    /// The inner error is why the run is blocked.
+    async fn activate(&mut self, activation: &Activation) -> Result<Result<Completion, Failure>> {
+        let tenant = self.tenant;
+        let _place = tenant.0.activations.enter().await;
+        let cached = tenant
+            .host()
+            .instances
+            .lock()
+            .take(&self.run.identity.run_id);
+        let mut instance = match cached.filter(|cached| cached.stands_at(&self.run)) {
+            Some(cached) => cached.instance,
+            None => match Box::pin(rebuild(tenant, &self.run)).await? {
+                Ok(instance) => instance,
+                Err(reason) => return Ok(Err(reason)),
+            },
+        };
+        let activated = instance.activate(activation).await;
+        self.log("workflow", activated.output);
+        if let Ok(completion) = &activated.result {
+            self.run.standing.notes.attention = instance.executor().attention();
+            if !completion.commands.last().is_some_and(Command::is_terminal) {
+                let recorded = Record::is_due(activation, &completion.commands);
+                keep_instance(
+                    tenant,
+                    &self.run,
+                    instance,
+                    activation.number + u64::from(recorded),
+                );
+            }
+        }
+        Ok(activated.result)
+    }
+
+    /// Tells a new run that fails on its input from one that fails on what it does with it.
+    async fn check_input(
+        &self,
+        activation: &Activation,
+        completion: &Completion,
+    ) -> Result<Result<(), Failure>> {
+        let (Some(Job::InitializeWorkflow(start)), [Command::FailWorkflow { failure, .. }]) =
+            (activation.jobs.first(), &completion.commands[..])
+        else {
+            return Ok(Ok(()));
+        };
+        if self.loaded.is_stored() || failure.kind != Failure::BAD_INPUT {
+            return Ok(Ok(()));
+        }
+        let (tenant, workflow) = (self.tenant, &self.run.identity.workflow);
+        let app = tenant
+            .app(&workflow.app, &self.run.standing.version)
+            .await?;
+        let _place = tenant.0.activations.enter().await;
+        let checked = Box::pin(app.check_input(&tenant.0.account, &start.workflow, &start.input));
+        Ok(checked.await.map_err(|failure| {
+            Failure::new(&failure.kind, format!("cannot start {workflow}: {failure}"))
+        }))
+    }
+
+    fn record(&mut self, activation: Activation, commands: &[Command]) {
+        self.changes.consumed = self.from_inbox.1;
+        let notes = &mut self.run.standing.notes;
+        let is_cancel = |job: &Job| matches!(job, Job::CancelWorkflow { .. });
+        notes.cancel_requested |= activation.jobs.iter().any(is_cancel);
+        if let Some(record) = Record::of(activation, commands) {
+            let (line, position) = (record.encode(), &mut self.run.position);
+            position.history_length += 1;
+            position.history_bytes += line.len() as u64;
+            position.time = record.activation.time;
+            notes.version_changed = false;
+            self.changes.record = Some(line);
+        }
+    }
+
+    /// Puts jobs in the inbox for when the run goes on. An update's caller cannot wait for that.
+    fn keep(&mut self, jobs: Vec<Job>) {
+        let fresh = jobs.into_iter().skip(self.from_inbox.0);
+        let kept = fresh.filter(|job| !matches!(job, Job::UpdateReceived(_)));
+        self.changes.inbox_back.extend(kept);
+        self.loaded.inbox_unread = true;
+    }
+}
+
+impl CachedInstance {
+    fn stands_at(&self, run: &Run) -> bool {
+        self.history_length == run.position.history_length && self.version == run.standing.version
+    }
+}
+
+/// A fresh instance of the run's version, with its history replayed. The inner error is why the
+/// code cannot be brought there. The caller holds a place among the activations.
+pub(super) async fn rebuild(
+    tenant: &Tenant,
+    run: &Run,
+) -> Result<Result<WorkflowInstance, Failure>> {
+    let app = match tenant
+        .app(&run.identity.workflow.app, &run.standing.version)
+        .await
+    {
+        Ok(app) => app,
+        Err(error @ Error::Unavailable(_)) => return Err(error),
+        Err(error) => return Ok(Err(Failure::new(Failure::TRAP, error.to_string()))),
+    };
+    let mut instance = match WorkflowInstance::new(&app, &tenant.0.account).await {
+        Ok(instance) => instance,
+        Err(reason) => return Ok(Err(reason)),
+    };
+    let mut next = 0;
+    while let lines = tenant.history(run, next).await?
+        && !lines.is_empty()
+    {
+        next += lines.len() as u64;
+        let replayed = match lines.iter().map(|line| Record::decode(line)).collect() {
+            Ok::<Vec<_>, _>(records) => instance.replay(records).await,
+            Err(error) => Err(Failure::new(
+                Failure::TRAP,
+                format!("its history is damaged: {error}"),
+            )),
+        };
+        if let Err(reason) = replayed {
+            return Ok(Err(reason));
+        }
+    }
+    Ok(Ok(instance))
+}
+
+pub(super) fn keep_instance(
+    tenant: &Tenant,
+    run: &Run,
+    instance: WorkflowInstance,
+    history_length: u64,
+) {
+    let bytes = instance.size();
+    let cached = CachedInstance {
+        instance,
+        history_length,
+        version: run.standing.version.clone(),
+    };
+    let evicted = tenant
+        .host()
+        .instances
+        .lock()
+        .put(run.identity.run_id, cached, bytes);
+    drop(evicted);
+}

@@ -1,0 +1,112 @@
+//! Starts a turn's attempts, and takes in how earlier ones went.
+
+use reprise_core::{ActivityTask, Failure, Job, Outcome, Seq};
+use reprise_sandbox::Attempt;
+use reprise_store::Task;
+
+use super::turn::Turn;
+use crate::{
+    Result,
+    runner::{Finished, Launch},
+};
+
+impl Turn<'_> {
+    /// Marks the activities that are due as started, and returns their attempts to launch.
+    pub async fn start_attempts(&mut self, has_place: bool) -> Result<Vec<Launch>> {
+        let mut launches = Vec::new();
+        if !has_place || self.loaded.pending.startable(self.now).is_none() {
+            return Ok(launches);
+        }
+        let (identity, pending) = (&self.run.identity, &mut self.loaded.pending);
+        let app = self
+            .tenant
+            .app(&identity.workflow.app, &self.run.standing.version)
+            .await?;
+        while let Some(seq) = pending.startable(self.now)
+            && let Some(activity) = pending.activity_mut(seq)
+        {
+            let attempt = Attempt::new(ActivityTask {
+                id: identity.address.id.clone(),
+                run_id: identity.run_id,
+                seq,
+                activity: activity.activity.clone(),
+                input: activity.input.clone(),
+                attempt: activity.attempt,
+                progress: activity.progress.clone(),
+            });
+            if activity.cancel_requested {
+                attempt.cancel();
+            }
+            let mut options = activity.options.clone();
+            if let Some(defaults) = app.manifest().activities.get(&activity.activity) {
+                options = options.or(defaults);
+            }
+            launches.push(Launch {
+                attempt: attempt.clone(),
+                app: app.clone(),
+                options,
+                is_repeat: std::mem::replace(&mut activity.started, true),
+            });
+            pending.start(attempt);
+        }
+        Ok(launches)
+    }
+
+    pub fn note_progress(&mut self, seq: Seq) {
+        let Some(attempt) = self.loaded.pending.attempt(seq).cloned() else {
+            return;
+        };
+        self.log(&attempt.task.activity, attempt.take_output());
+        if let Some(progress) = attempt.take_progress()
+            && let Some(activity) = self.loaded.pending.activity_mut(seq)
+        {
+            activity.progress = Some(progress);
+        }
+    }
+
+    pub fn finish_attempt(&mut self, finished: Finished) {
+        let task = &finished.attempt.task;
+        self.note_progress(task.seq);
+        let Some(Task::Activity(mut activity)) = self.loaded.pending.remove(task.seq) else {
+            return;
+        };
+        let retry = finished.retry.filter(|_| !activity.cancel_requested);
+        let outcome = match (finished.result, retry) {
+            (Ok(result), _) => Outcome::Ok(result),
+            (Err(failed), None) => Outcome::Failed(failed.failure),
+            (Err(failed), Some(delay)) => {
+                let (number, failure) = (task.attempt, failed.failure);
+                let note = format!("attempt {number} failed: {failure}; retrying in {delay}");
+                self.log(&task.activity, Some(note));
+                activity.attempt = number.saturating_add(1);
+                activity.due = self.now + delay;
+                activity.started = false;
+                activity.last_failure = Some(failure);
+                return self
+                    .loaded
+                    .pending
+                    .insert(task.seq, Task::Activity(activity));
+            }
+        };
+        let seq = task.seq;
+        self.jobs.push(Job::ActivityResolved { seq, outcome });
+    }
+
+    /// An activity that has started gets to say how it really went. Any other just ends.
+    pub fn cancel_activity(&mut self, seq: Seq) {
+        match self.loaded.pending.activity_mut(seq) {
+            Some(activity) if activity.started => {
+                activity.cancel_requested = true;
+                self.cancelled.push(seq);
+            }
+            Some(_) => {
+                self.loaded.pending.remove(seq);
+                let outcome = Outcome::Failed(Failure::cancelled());
+                self.changes
+                    .inbox_back
+                    .push(Job::ActivityResolved { seq, outcome });
+            }
+            None => {}
+        }
+    }
+}

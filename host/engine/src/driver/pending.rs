@@ -1,0 +1,137 @@
+//! A run's tasks in memory: which are due, which are running, and which the store must be told of.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+    sync::Arc,
+};
+
+use reprise_core::{Millis, Seq, Timestamp};
+use reprise_sandbox::Attempt;
+use reprise_store::{PendingActivity, PendingChild, Task};
+
+/// The most attempts of one run that are under way at once.
+const WINDOW: usize = 512;
+const TASK_BYTES: usize = 300;
+
+#[derive(Default)]
+pub(super) struct Pending {
+    tasks: BTreeMap<Seq, Task>,
+    timers: BTreeSet<(Timestamp, Seq)>,
+    /// The activities that are not running, by when they may.
+    waiting: BTreeSet<(Timestamp, Seq)>,
+    running: BTreeMap<Seq, Arc<Attempt>>,
+    /// The tasks that differ from the store's.
+    changed: BTreeSet<Seq>,
+    input_bytes: usize,
+}
+
+impl Pending {
+    pub fn stored(tasks: Vec<(Seq, Task)>) -> Self {
+        let mut pending = Self::default();
+        for (seq, task) in tasks {
+            pending.insert(seq, task);
+        }
+        pending.changed.clear();
+        pending
+    }
+
+    pub fn size(&self) -> usize {
+        self.tasks.len() * TASK_BYTES + self.input_bytes
+    }
+
+    pub fn insert(&mut self, seq: Seq, task: Task) {
+        match &task {
+            Task::Timer(due) => drop(self.timers.insert((*due, seq))),
+            Task::Activity(activity) => {
+                self.waiting.insert((activity.due, seq));
+                self.input_bytes += activity.input.size();
+            }
+            Task::Child(_) => {}
+        }
+        self.tasks.insert(seq, task);
+        self.changed.insert(seq);
+    }
+
+    pub fn remove(&mut self, seq: Seq) -> Option<Task> {
+        let task = self.tasks.remove(&seq)?;
+        match &task {
+            Task::Timer(due) => drop(self.timers.remove(&(*due, seq))),
+            Task::Activity(activity) => {
+                self.waiting.remove(&(activity.due, seq));
+                self.running.remove(&seq);
+                self.input_bytes -= activity.input.size();
+            }
+            Task::Child(_) => {}
+        }
+        self.changed.insert(seq);
+        Some(task)
+    }
+
+    /// An activity, to change anything but its input and when it is due.
+    pub fn activity_mut(&mut self, seq: Seq) -> Option<&mut PendingActivity> {
+        let Task::Activity(activity) = self.tasks.get_mut(&seq)? else {
+            return None;
+        };
+        self.changed.insert(seq);
+        Some(activity)
+    }
+
+    pub fn child(&self, seq: Seq) -> Option<&PendingChild> {
+        match self.tasks.get(&seq)? {
+            Task::Child(child) => Some(child),
+            _ => None,
+        }
+    }
+
+    pub fn children(&self) -> impl Iterator<Item = &PendingChild> {
+        self.tasks.keys().filter_map(|seq| self.child(*seq))
+    }
+
+    pub fn attempt(&self, seq: Seq) -> Option<&Arc<Attempt>> {
+        self.running.get(&seq)
+    }
+
+    pub fn is_attempting(&self) -> bool {
+        !self.running.is_empty()
+    }
+
+    /// Removes the earliest timer that is due.
+    pub fn fire_timer(&mut self, now: Timestamp) -> Option<Seq> {
+        let &(_, seq) = self.timers.first().filter(|(due, _)| *due <= now)?;
+        self.remove(seq).map(|_| seq)
+    }
+
+    /// The activity that is first in line, if it is due and the run has room for its attempt.
+    pub fn startable(&self, now: Timestamp) -> Option<Seq> {
+        let &(due, seq) = self.waiting.first()?;
+        (due <= now && self.running.len() < WINDOW).then_some(seq)
+    }
+
+    /// Notes that the activity which was first in line runs as `attempt`.
+    pub fn start(&mut self, attempt: Arc<Attempt>) {
+        self.waiting.pop_first();
+        self.running.insert(attempt.task.seq, attempt);
+    }
+
+    /// When a timer fires or an activity may start.
+    pub fn next_due(&self) -> Option<Timestamp> {
+        let firsts = self.timers.first().into_iter().chain(self.waiting.first());
+        firsts.map(|(due, _)| *due).min()
+    }
+
+    /// The same, but for the activities that were due at `seen` and had to wait for room.
+    pub fn next_due_after(&self, seen: Timestamp) -> Option<Timestamp> {
+        let mut later = self.waiting.range((seen + Millis::from(1), Seq(0))..);
+        let firsts = self.timers.first().into_iter().chain(later.next());
+        firsts.map(|(due, _)| *due).min()
+    }
+
+    /// What the store must be told.
+    pub fn take_changes(&mut self) -> Vec<(Seq, Option<Task>)> {
+        let changed = mem::take(&mut self.changed).into_iter();
+        changed
+            .map(|seq| (seq, self.tasks.get(&seq).cloned()))
+            .collect()
+    }
+}

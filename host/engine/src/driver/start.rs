@@ -1,0 +1,117 @@
+//! Finds the run that a turn is about, or makes it.
+
+use reprise_core::{Job, Parent, Payload, RunId, Start, Version};
+use reprise_store::{Address, Identity, Run, WorkflowName};
+
+use super::{Driver, Loaded, Setback};
+use crate::{
+    Error, Tenant,
+    mail::{Action, Opening},
+};
+
+/// What any new run is made from.
+pub(super) struct Origin {
+    pub address: Address,
+    pub run_id: RunId,
+    pub workflow: WorkflowName,
+    pub version: Version,
+    pub input: Payload,
+    pub parent: Option<Parent>,
+}
+
+impl Driver {
+    /// Loads the newest run, or for a start perhaps makes one. It then returns that run's first
+    /// job, and the run that it replaces.
+    ///
+    /// Most ids are fresh, so with `expect_no_run` a start skips the read and lets the commit's
+    /// fence find out.
+    pub(super) async fn find_run(
+        &mut self,
+        action: Option<&Action>,
+        expect_no_run: bool,
+    ) -> Result<(Option<Job>, Option<RunId>), Setback> {
+        let opening = match action {
+            Some(Action::Start(opening)) => Some(&**opening),
+            _ => None,
+        };
+        if self.loaded.is_none() && !(expect_no_run && opening.is_some() && !self.claimed) {
+            self.loaded = Loaded::read(self.tenant.store(), &self.address).await?;
+        }
+        let Some(opening) = opening else {
+            return Ok((None, None));
+        };
+        let newest = self.loaded.as_ref().map(|loaded| &*loaded.run);
+        if let Some(run) = newest
+            && (run.standing.status.is_open() || !opening.reuse_id)
+        {
+            let repeated = check_repeat(run, opening).map_err(Setback::Refused);
+            self.loaded
+                .take_if(|it| !it.run.can_go_on() && repeated.is_err());
+            return repeated.map(|()| (None, None));
+        }
+        let replaces = newest.map(|run| run.identity.run_id);
+        let origin = Origin {
+            address: self.address.clone(),
+            run_id: self.tenant.host().new_run_id(),
+            workflow: opening.workflow.clone(),
+            version: opening.version.clone(),
+            input: opening.input.clone(),
+            parent: None,
+        };
+        let (mut run, start) = origin.create(&self.tenant);
+        run.standing.notes.version_chosen = opening.version_chosen;
+        self.drop_attempts();
+        self.loaded = Some(Loaded::new(run));
+        Ok((Some(Job::InitializeWorkflow(start)), replaces))
+    }
+}
+
+impl Origin {
+    /// The run's row and the content of its first job.
+    pub fn create(self, tenant: &Tenant) -> (Run, Box<Start>) {
+        let host = tenant.host();
+        let start = Box::new(Start {
+            workflow: self.workflow.name.clone(),
+            id: self.address.id.clone(),
+            run_id: self.run_id,
+            input: self.input,
+            seed: host.new_seed(),
+            started_at: host.clock.now(),
+            parent: self.parent.clone(),
+            continued_from: None,
+            signals: Vec::new(),
+        });
+        let identity = Identity {
+            address: self.address,
+            run_id: self.run_id,
+            chain: self.run_id,
+            workflow: self.workflow,
+            fingerprint: fingerprint(&start.input),
+            parent: self.parent,
+            created_at: start.started_at,
+        };
+        (Run::new(identity, self.version), start)
+    }
+}
+
+fn check_repeat(run: &Run, opening: &Opening) -> Result<(), Error> {
+    let identity = &run.identity;
+    let difference = if identity.workflow != opening.workflow {
+        format!("as a run of {}", identity.workflow)
+    } else if identity.fingerprint != fingerprint(&opening.input) {
+        "with another input".to_owned()
+    } else {
+        return Ok(());
+    };
+    let remedy = match run.standing.status.is_open() {
+        true => "choose another id",
+        false => "choose another id, or ask to reuse this one",
+    };
+    let id = &identity.address.id;
+    let message = format!("run {id} already exists {difference}; {remedy}");
+    Err(Error::Conflict(message))
+}
+
+fn fingerprint(input: &Payload) -> [u8; 32] {
+    blake3::hash(input.as_str().as_bytes()).into()
+}

@@ -1,0 +1,253 @@
+//! One turn of a driver, from what has happened to one committed moment and its effects.
+
+use std::{collections::BTreeMap, mem, sync::Arc};
+
+use reprise_core::{Job, Name, Seq, Timestamp, UpdateResponse};
+use reprise_store::{Changes, Disposition, LogChunk, Moment, Run, Status};
+
+use super::{Driver, Loaded, Setback, TURN_BYTES, messages::Verdict, refuse};
+use crate::{
+    Error, Tenant,
+    mail::{Action, Reply, Request},
+};
+
+/// A moment in the making.
+pub(super) struct Turn<'a> {
+    pub tenant: &'a Tenant,
+    pub loaded: &'a mut Loaded,
+    /// The row as it will be.
+    pub run: Run,
+    pub now: Timestamp,
+    pub changes: Changes,
+    /// What the run is to be told, in order.
+    pub jobs: Vec<Job>,
+    /// How many of those came from the inbox, and the place of the last.
+    pub from_inbox: (usize, Option<i64>),
+    /// The last response to each update.
+    pub responses: BTreeMap<Name, UpdateResponse>,
+    /// The running activities that are to be asked to stop.
+    pub cancelled: Vec<Seq>,
+}
+
+impl Driver {
+    /// Answers the requests in `batch` and takes them out, or leaves them if the inbox, which
+    /// comes first, took the whole turn.
+    pub(super) async fn turn(
+        &mut self,
+        batch: &mut Vec<Request>,
+        expect_no_run: bool,
+    ) -> Result<(), Setback> {
+        let tenant = self.tenant.clone();
+        let first = batch.first().map(|request| &request.action);
+        let (start, replaces) = self.find_run(first, expect_no_run).await?;
+        let Some(loaded) = &mut self.loaded else {
+            (self.claimed, self.due) = (false, false);
+            self.heartbeats.clear();
+            return Err(Setback::Refused(Error::no_run(&self.address.id)));
+        };
+        let created = start.is_some();
+        loaded.inbox_unread |= self.claimed && !created;
+        let mut turn = Turn::new(&tenant, loaded);
+        turn.jobs.extend(start);
+
+        let verdicts = match first {
+            Some(Action::Terminate { reason }) => Some(vec![turn.terminate(reason)]),
+            Some(Action::Retry) => Some(vec![Box::pin(turn.retry()).await?]),
+            _ if turn.read_inbox().await? => None,
+            _ => {
+                self.due = false;
+                for seq in mem::take(&mut self.heartbeats) {
+                    turn.note_progress(seq);
+                }
+                let mut bytes = 0;
+                while let Some(finished) = self.finished.pop_front_if(|_| bytes < TURN_BYTES) {
+                    bytes += finished.result.as_ref().map_or(0, |result| result.size());
+                    turn.finish_attempt(finished);
+                }
+                turn.fire_timers();
+                Some(turn.take_messages(batch).await?)
+            }
+        };
+        if let Err(refusal) = turn.deliver_jobs().await? {
+            self.forget();
+            self.claimed |= replaces.is_some();
+            return Err(Setback::Refused(refusal));
+        }
+        let verdicts = verdicts.map(|verdicts| turn.conclude(batch, verdicts));
+
+        let wants_place = turn.wants_place();
+        let has_place = wants_place && self.place.secure(&tenant);
+        let mut launches = turn.start_attempts(has_place).await?;
+        let (responses, cancelled) = (
+            mem::take(&mut turn.responses),
+            mem::take(&mut turn.cancelled),
+        );
+        let mut moment = turn.into_moment(has_place);
+        moment.replaces = replaces;
+        moment.standing_changed |= self.claimed;
+        // A first moment may still find its id taken, so even a local activity waits for that.
+        let early = launches.extract_if(.., |it| it.options.local == Some(true) && !created);
+        self.launch(early.collect());
+
+        let run = self.commit(moment).await?;
+        self.launch(launches);
+        self.after_commit(&run, &cancelled);
+        for (verdict, request) in verdicts
+            .into_iter()
+            .flatten()
+            .zip(batch.extract_if(.., |_| true))
+        {
+            let response = match verdict {
+                Verdict::Refused(error) => {
+                    refuse([request], &error);
+                    continue;
+                }
+                Verdict::Done => None,
+                Verdict::Known(response) => Some(response),
+                Verdict::Update(id) => responses.get(&id).cloned(),
+            };
+            let run = run.clone();
+            let _ = request.reply.send(Ok(Reply {
+                run,
+                created,
+                response,
+            }));
+        }
+        Ok(())
+    }
+
+    /// Commits the moment, unless it would change nothing, and tells those who need to know.
+    async fn commit(&mut self, moment: Moment) -> Result<Arc<Run>, Setback> {
+        let (tenant, mut run) = (&self.tenant, moment.run.clone());
+        let loaded = self.loaded.as_mut().expect("a turn has a run");
+        if !moment.standing_changed && moment.changes.is_empty() {
+            return Ok(loaded.run.clone());
+        }
+        let deliveries = moment.changes.deliveries.iter();
+        let recipients: Vec<_> = deliveries.map(|delivery| delivery.id.clone()).collect();
+        let key = tenant.store().commit(moment).await?;
+        if run.key != key {
+            Arc::make_mut(&mut run).key = key;
+        }
+        loaded.run = run.clone();
+        self.claimed = false;
+
+        tenant.0.watchers.notify(&run);
+        for id in &recipients {
+            tenant.host().registry.posted(tenant, id);
+        }
+        match run.standing.disposition {
+            Disposition::Until(time) => tenant.0.alarm.ring_by(time),
+            _ if run.standing.status == Status::Continued => self.ring_now(),
+            _ => {}
+        }
+        Ok(run)
+    }
+
+    fn after_commit(&mut self, run: &Run, cancelled: &[Seq]) {
+        let Some(loaded) = &self.loaded else { return };
+        for attempt in cancelled
+            .iter()
+            .filter_map(|seq| loaded.pending.attempt(*seq))
+        {
+            attempt.cancel();
+        }
+        if run.standing.disposition != Disposition::Held {
+            self.place.permit = None;
+            // Another run can take the id of one that has closed, so that is not worth keeping.
+            if !run.standing.status.is_open() {
+                self.loaded = None;
+                self.drop_attempts();
+            }
+        }
+    }
+}
+
+impl<'a> Turn<'a> {
+    fn new(tenant: &'a Tenant, loaded: &'a mut Loaded) -> Self {
+        Self {
+            tenant,
+            run: Run::clone(&loaded.run),
+            loaded,
+            now: tenant.host().clock.now(),
+            changes: Changes::default(),
+            jobs: Vec::new(),
+            from_inbox: (0, None),
+            responses: BTreeMap::new(),
+            cancelled: Vec::new(),
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.run.standing.status == Status::Running
+    }
+
+    pub fn log(&mut self, source: &str, text: Option<String>) {
+        let (time, source) = (self.now, source.to_owned());
+        let chunk = text.map(|text| LogChunk { time, source, text });
+        self.changes.logs.extend(chunk);
+    }
+
+    /// Takes a page of the inbox, and says whether more of it must come before anything else.
+    async fn read_inbox(&mut self) -> Result<bool, Setback> {
+        if !self.loaded.has_mail() {
+            return Ok(false);
+        }
+        let page = self.tenant.store().inbox(self.run.key).await?;
+        self.loaded.inbox_unread = page.more;
+        for (place, job) in page.jobs {
+            if let Job::ChildResolved { seq, .. } = &job {
+                self.loaded.pending.remove(*seq);
+            }
+            self.jobs.push(job);
+            self.from_inbox = (self.jobs.len(), Some(place));
+        }
+        Ok(page.more)
+    }
+
+    fn fire_timers(&mut self) {
+        while self.is_running()
+            && let Some(seq) = self.loaded.pending.fire_timer(self.now)
+        {
+            self.jobs.push(Job::TimerFired { seq });
+        }
+    }
+
+    /// Whether the run could go on at once.
+    fn wants_place(&mut self) -> bool {
+        let changes = &self.changes;
+        let mut deliveries = changes.deliveries.iter();
+        self.loaded.inbox_unread |= !changes.inbox_front.is_empty()
+            || !changes.inbox_back.is_empty()
+            || deliveries.any(|delivery| delivery.receipt.is_some());
+        let can_start = self.loaded.pending.startable(self.now).is_some();
+        self.is_running() && (self.loaded.inbox_unread || can_start)
+    }
+
+    fn into_moment(mut self, has_place: bool) -> Moment {
+        let (is_running, pending) = (self.is_running(), &mut self.loaded.pending);
+        let has_mail = is_running && self.loaded.inbox_unread;
+        self.run.standing.disposition = if !self.run.can_go_on() {
+            Disposition::Idle
+        } else if pending.is_attempting() || (has_mail && has_place) {
+            Disposition::Held
+        } else {
+            // Never earlier than now, so that a run which is handed back joins the end of the line.
+            let due = has_mail.then_some(self.now).or(pending.next_due());
+            let due = due.filter(|_| is_running).map(|due| due.max(self.now));
+            due.map_or(Disposition::Idle, Disposition::Until)
+        };
+        if self.run.can_go_on() {
+            self.changes.tasks = pending.take_changes();
+        }
+        self.loaded.last_turn = self.now;
+        self.run.position.moments += 1;
+        Moment {
+            standing_changed: self.run.standing != self.loaded.run.standing,
+            run: Arc::new(self.run),
+            replaces: None,
+            now: self.now,
+            changes: self.changes,
+        }
+    }
+}

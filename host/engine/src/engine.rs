@@ -1,0 +1,163 @@
+//! The engine's life, and what all of its tenants share.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha12Rng;
+use reprise_core::{Name, RunId, Seed, Timestamp};
+use reprise_sandbox::{Gate, INSTANCE_SLOTS, Sandbox};
+use reprise_store::Store;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    Options, Result, Tenant, apps::LoadedApps, cache::Cache, clock::Clock, driver::CachedInstance,
+    registry::Registry,
+};
+
+const CACHED_RUNS: usize = 1024;
+const CACHED_INSTANCE_BYTES: usize = 2 << 30;
+const ACTIVATIONS: usize = 1024;
+const ATTEMPTS: usize = 1024;
+// An activation may also hold a validator's copy.
+const _: () = assert!(CACHED_RUNS + 2 * ACTIVATIONS + ATTEMPTS <= INSTANCE_SLOTS);
+
+/// A running host. Dropping it abandons its work, as a crash would; [`Engine::stop`] is gentler.
+pub struct Engine {
+    host: Arc<Host>,
+    tenants: Mutex<HashMap<Name, Tenant>>,
+}
+
+pub(crate) struct Host {
+    pub store: Arc<dyn Store>,
+    pub sandbox: Arc<Sandbox>,
+    pub options: Options,
+    pub clock: Clock,
+    pub registry: Registry,
+    pub apps: LoadedApps,
+    pub instances: Mutex<Cache<RunId, CachedInstance>>,
+    /// A place for each workflow instance that is in use.
+    pub activations: Gate,
+    /// A place for each activity attempt.
+    pub attempts: Gate,
+    /// Cancelled when no more work is to start.
+    pub stopping: CancellationToken,
+    /// Cancelled when the work under way is to be dropped.
+    aborted: CancellationToken,
+    tasks: TaskTracker,
+    chance: Mutex<ChaCha12Rng>,
+}
+
+impl Engine {
+    /// The tenant that requests belong to unless they name another.
+    pub const DEFAULT_TENANT: &str = "default";
+
+    /// Starts an engine, which takes up whatever the store holds that is due.
+    pub async fn open(
+        store: Arc<dyn Store>,
+        sandbox: Arc<Sandbox>,
+        options: Options,
+    ) -> Result<Self> {
+        let (clock, chance) = match options.simulation {
+            None => (Clock::System, ChaCha12Rng::from_rng(&mut rand::rng())),
+            Some(simulation) => {
+                let (start, at) = (simulation.start, tokio::time::Instant::now());
+                let chance = ChaCha12Rng::seed_from_u64(simulation.seed);
+                (Clock::Virtual { start, at }, chance)
+            }
+        };
+        let cached = if options.cache { CACHED_RUNS } else { 0 };
+        let host = Host {
+            store,
+            sandbox,
+            options,
+            clock,
+            registry: Registry::new(cached),
+            apps: LoadedApps::default(),
+            instances: Mutex::new(Cache::new(cached, CACHED_INSTANCE_BYTES)),
+            activations: Gate::new(ACTIVATIONS),
+            attempts: Gate::new(ATTEMPTS),
+            stopping: CancellationToken::new(),
+            aborted: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            chance: Mutex::new(chance),
+        };
+        let engine = Self {
+            host: Arc::new(host),
+            tenants: Mutex::default(),
+        };
+        for tenant in engine.host.store.tenants_with_work().await? {
+            engine.tenant(&tenant).0.alarm.ring_by(Timestamp::default());
+        }
+        Ok(engine)
+    }
+
+    /// The way to one tenant's apps and runs.
+    pub fn tenant(&self, name: &Name) -> Tenant {
+        let mut tenants = self.tenants.lock();
+        let create = || Tenant::new(&self.host, name.clone());
+        tenants.entry(name.clone()).or_insert_with(create).clone()
+    }
+
+    /// The tenant that requests belong to unless they name another.
+    pub fn default_tenant(&self) -> Tenant {
+        self.tenant(&Self::DEFAULT_TENANT.parse().expect("it is a name"))
+    }
+
+    /// What the engine's clock reads.
+    pub fn now(&self) -> Timestamp {
+        self.host.clock.now()
+    }
+
+    /// Forgets every waiting run and every instance, so that each has to be replayed.
+    pub fn evict_all(&self) {
+        self.host.registry.evict_all();
+        self.host.instances.lock().clear();
+    }
+
+    /// Starts nothing more, gives the attempts under way `grace` to finish, and closes the store.
+    /// An attempt that is cut short runs again when the store is next driven.
+    pub async fn stop(&self, grace: Duration) {
+        let host = &self.host;
+        host.stopping.cancel();
+        host.tasks.close();
+        if tokio::time::timeout(grace, host.tasks.wait())
+            .await
+            .is_err()
+        {
+            tracing::info!("stopping with work under way, which will be taken up again");
+        }
+        host.aborted.cancel();
+        host.tasks.wait().await;
+        host.store.close().await;
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.host.stopping.cancel();
+        self.host.aborted.cancel();
+    }
+}
+
+impl Host {
+    /// Runs `task` until it ends or the engine does.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        let aborted = self.aborted.clone();
+        self.tasks.spawn(aborted.run_until_cancelled_owned(task));
+    }
+
+    /// Ordered by time, so that the indexes which hold them grow at one end.
+    pub fn new_run_id(&self) -> RunId {
+        let mut bytes = [0; 10];
+        self.chance.lock().fill_bytes(&mut bytes);
+        let builder = uuid::Builder::from_unix_timestamp_millis(self.clock.now().ms(), &bytes);
+        RunId(builder.into_uuid())
+    }
+
+    pub fn new_seed(&self) -> Seed {
+        let mut seed = Seed::default();
+        self.chance.lock().fill_bytes(&mut seed.0);
+        seed
+    }
+}

@@ -1,0 +1,37 @@
+//! Drives runs: it turns requests, timers and activity results into activations, commits what they
+//! produce, and only then answers callers and starts activities.
+//!
+//! An [`Engine`] is opened on a store and a sandbox. All that a user does goes through one of its
+//! [`Tenant`]s. A run that has something to do has a driver, a task that owns its id; a run that
+//! waits is only a row, until a request or its tenant's scheduler starts a driver again.
+
+mod apps;
+mod cache;
+mod clock;
+mod driver;
+mod engine;
+mod error;
+mod inspect;
+mod mail;
+mod options;
+mod registry;
+mod requests;
+mod runner;
+mod scheduler;
+mod tenant;
+mod watch;
+
+pub use reprise_sandbox::{App, Attempt, Sandbox};
+pub use reprise_store as store;
+
+pub use self::{
+    engine::Engine,
+    error::{Error, Result},
+    inspect::Description,
+    mail::{NewRun, NewSignal},
+    options::{Options, Simulation},
+    requests::{Started, UpdateStatus},
+    runner::{Runner, Sandboxed},
+    tenant::Tenant,
+    watch::Watch,
+};

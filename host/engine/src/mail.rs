@@ -1,0 +1,131 @@
+//! What a run's driver is sent.
+
+use std::sync::Arc;
+
+use reprise_core::{Job, Name, Payload, Seq, Signal, UpdateResponse, Version};
+use reprise_store::{Run, WorkflowName};
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+
+use crate::Result;
+
+/// A run to start.
+#[derive(Clone, Debug)]
+pub struct NewRun {
+    /// What it runs.
+    pub workflow: WorkflowName,
+    /// The workflow's argument.
+    pub input: Payload,
+    /// Its id. The default is unique.
+    pub id: Option<Name>,
+    /// The version to run, instead of the app's current one.
+    pub version: Option<Version>,
+    /// Whether to start afresh if the run under this id has closed.
+    pub reuse_id: bool,
+    /// A signal to deliver in the same commit, whether the run is new or not.
+    pub signal: Option<NewSignal>,
+}
+
+/// A signal to send.
+#[derive(Clone, Debug)]
+pub struct NewSignal {
+    /// Its name.
+    pub name: Name,
+    /// Its content.
+    pub payload: Payload,
+    /// Sending it again under the same key has no effect.
+    pub key: Option<Name>,
+}
+
+pub(crate) enum Mail {
+    Request(Request),
+    /// The scheduler has claimed the run, and this is its place.
+    Claimed(OwnedSemaphorePermit),
+    /// Another run's moment has put a job in the inbox.
+    Posted,
+    /// This activity's attempt has reported progress.
+    Heartbeat(Seq),
+}
+
+pub(crate) struct Request {
+    pub action: Action,
+    pub reply: oneshot::Sender<Result<Reply>>,
+    pub _place: OwnedSemaphorePermit,
+}
+
+pub(crate) enum Action {
+    Start(Box<Opening>),
+    Message(Message),
+    Terminate { reason: String },
+    Retry,
+}
+
+/// A start whose version is settled.
+pub(crate) struct Opening {
+    pub workflow: WorkflowName,
+    pub input: Payload,
+    pub version: Version,
+    /// Whether the starter asked for that version.
+    pub version_chosen: bool,
+    pub reuse_id: bool,
+    pub signal: Option<Message>,
+}
+
+/// A signal, an update or a cancel.
+pub(crate) struct Message {
+    pub job: Job,
+    /// The caller's idempotency key.
+    pub key: Option<Name>,
+}
+
+/// The answer to a request, given once its moment is on disk.
+pub(crate) struct Reply {
+    pub run: Arc<Run>,
+    /// Whether the request created the run.
+    pub created: bool,
+    /// How an update stands.
+    pub response: Option<UpdateResponse>,
+}
+
+impl NewRun {
+    /// A run of `workflow` on its app's current version, under a fresh id.
+    pub fn new(workflow: WorkflowName, input: Payload) -> Self {
+        Self {
+            workflow,
+            input,
+            id: None,
+            version: None,
+            reuse_id: false,
+            signal: None,
+        }
+    }
+}
+
+impl From<NewSignal> for Message {
+    fn from(NewSignal { name, payload, key }: NewSignal) -> Self {
+        let job = Job::SignalReceived(Signal {
+            name,
+            payload,
+            sender: None,
+        });
+        Self { job, key }
+    }
+}
+
+impl Action {
+    pub fn message(&self) -> Option<&Message> {
+        match self {
+            Self::Start(opening) => opening.signal.as_ref(),
+            Self::Message(message) => Some(message),
+            Self::Terminate { .. } | Self::Retry => None,
+        }
+    }
+
+    /// Roughly the memory that it holds, in bytes.
+    pub fn size(&self) -> usize {
+        let input = match self {
+            Self::Start(opening) => opening.input.size(),
+            _ => 0,
+        };
+        input + self.message().map_or(0, |message| message.job.size())
+    }
+}

@@ -1,0 +1,116 @@
+//! Runs one activity attempt: in its turn, under its deadline.
+
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use futures::FutureExt;
+use reprise_core::{ActivityFailure, ActivityOptions, AttemptResult, Failure, Millis};
+use reprise_sandbox::{Account, App, Attempt};
+use tokio::{
+    sync::mpsc::UnboundedSender,
+    time::{Instant, sleep, timeout},
+};
+
+use crate::{Tenant, mail::Mail};
+
+/// Each report of progress is a commit, so they are spaced out.
+const HEARTBEAT_SPACING: Duration = Duration::from_millis(200);
+
+/// Runs activity attempts natively, or decides how the sandbox does.
+#[async_trait]
+pub trait Runner: Send + Sync {
+    /// Runs an attempt, or passes it on to `sandboxed`. It is dropped at the attempt's deadline.
+    async fn run(&self, attempt: &Arc<Attempt>, sandboxed: Sandboxed) -> AttemptResult;
+}
+
+/// The app's own code for an activity.
+#[derive(Clone)]
+pub struct Sandboxed {
+    app: Arc<App>,
+    account: Arc<Account>,
+}
+
+/// An attempt that is to start.
+pub(crate) struct Launch {
+    pub attempt: Arc<Attempt>,
+    pub app: Arc<App>,
+    /// With the activity's defaults filled in.
+    pub options: ActivityOptions,
+    /// Whether a host may have run this attempt before it crashed.
+    pub is_repeat: bool,
+}
+
+pub(crate) struct Finished {
+    pub attempt: Arc<Attempt>,
+    pub result: AttemptResult,
+    /// The delay before the next attempt, if there is to be one.
+    pub retry: Option<Millis>,
+}
+
+impl Sandboxed {
+    /// Runs an attempt in a fresh instance.
+    pub async fn run(&self, attempt: &Arc<Attempt>) -> AttemptResult {
+        self.app.run_activity(&self.account, attempt).await
+    }
+}
+
+impl Launch {
+    pub async fn run(self, tenant: Tenant, driver: UnboundedSender<Mail>) -> Finished {
+        let _place = tenant.0.attempts.enter().await;
+        let result = if self.attempt.is_cancelled() && !self.is_repeat {
+            Err(Failure::cancelled().into())
+        } else {
+            tokio::select! {
+                biased;
+                result = self.work(&tenant) => result,
+                overdue = self.watchdog(&driver) => Err(overdue.into()),
+            }
+        };
+        let failed = result.as_ref().err();
+        Finished {
+            retry: failed.and_then(|failed| self.options.retry_delay(&self.attempt.task, failed)),
+            attempt: self.attempt,
+            result,
+        }
+    }
+
+    async fn work(&self, tenant: &Tenant) -> AttemptResult {
+        let sandboxed = Sandboxed {
+            app: self.app.clone(),
+            account: tenant.0.account.clone(),
+        };
+        let work = async {
+            let Some(runner) = &tenant.host().options.runner else {
+                return sandboxed.run(&self.attempt).await;
+            };
+            let result = runner.run(&self.attempt, sandboxed).await?;
+            match tenant.limits().check_payload_size(result.size()) {
+                Ok(()) => Ok(result),
+                Err(limit) => Err(ActivityFailure::for_good(Failure::new(
+                    Failure::LIMIT,
+                    limit.to_string(),
+                ))),
+            }
+        };
+        let panicked = || Failure::new(Failure::PANIC, "the activity panicked");
+        let result = AssertUnwindSafe(work).catch_unwind().await;
+        result.unwrap_or_else(|_| Err(panicked().into()))
+    }
+
+    /// Passes heartbeats on to the driver, and returns when the attempt is overdue.
+    async fn watchdog(&self, driver: &UnboundedSender<Mail>) -> Failure {
+        let started = Instant::now();
+        let mut allowed = Duration::from(self.options.time_allowed(Millis::default()));
+        while !allowed.is_zero() && timeout(allowed, self.attempt.beaten()).await.is_ok() {
+            // A driver that has gone drops this attempt too.
+            let _ = driver.send(Mail::Heartbeat(self.attempt.task.seq));
+            allowed = self.options.time_allowed(started.elapsed().into()).into();
+            let spacing = allowed.min(HEARTBEAT_SPACING) / 2;
+            sleep(spacing).await;
+            allowed -= spacing;
+        }
+        let (task, elapsed) = (&self.attempt.task, Millis::from(started.elapsed()));
+        let message = format!("activity `{}` timed out after {elapsed}", task.activity);
+        Failure::new(Failure::TIMEOUT, message)
+    }
+}

@@ -1,0 +1,161 @@
+//! Durable storage for runs, histories and apps. This is the only crate that holds SQL.
+//!
+//! A run changes only through [`Store::commit`], one atomic and fenced [`Moment`] at a time. A
+//! store decides nothing about workflows: it applies what the engine has worked out.
+
+mod catalog;
+mod moment;
+mod run;
+mod sqlite;
+mod task;
+
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use reprise_core::{Job, Name, Payload, RunId, Seq, Timestamp, Version};
+
+pub use self::{
+    catalog::{AppVersion, Current},
+    moment::{Changes, Delivery, LogChunk, Moment, Receipt, Recipient, Request, Successor},
+    run::{
+        Address, Disposition, Identity, Notes, Position, Run, RunKey, Standing, Status,
+        WorkflowName,
+    },
+    sqlite::Sqlite,
+    task::{PendingActivity, PendingChild, Task},
+};
+
+/// A store's result.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Where runs and apps are kept. Every write is on disk before its call returns.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Applies a moment whole, or fails with [`Error::Stale`] and applies none of it.
+    async fn commit(&self, moment: Moment) -> Result<RunKey>;
+
+    /// Claims up to `most` of a tenant's runs that are due, the longest overdue first.
+    async fn claim_due(&self, tenant: &Name, now: Timestamp, most: usize) -> Result<Claimed>;
+
+    /// The tenants that have a run which is, or will be, due.
+    async fn tenants_with_work(&self) -> Result<Vec<Name>>;
+
+    /// The run with this run id under an address, or else the newest there.
+    async fn run(&self, address: &Address, run_id: Option<RunId>) -> Result<Option<Run>>;
+
+    /// A tenant's runs, newest first, without their outcomes.
+    async fn list(&self, tenant: &Name, filter: Filter) -> Result<Vec<Run>>;
+
+    /// Up to `most` of a run's pending tasks, in order.
+    async fn tasks(&self, run: RunKey, most: usize) -> Result<Vec<(Seq, Task)>>;
+
+    /// A page from the front of a run's inbox.
+    async fn inbox(&self, run: RunKey) -> Result<Inbox>;
+
+    /// A page of a run's encoded history records, from activation `from` on.
+    async fn history(&self, run: RunKey, from: u64) -> Result<Vec<Vec<u8>>>;
+
+    /// A page of what a run printed after cursor `after`, each chunk with its cursor.
+    async fn logs(&self, run: RunKey, after: i64) -> Result<Vec<(i64, LogChunk)>>;
+
+    /// The state that a run last published.
+    async fn published(&self, run: RunKey) -> Result<Option<Payload>>;
+
+    /// A run's search attributes.
+    async fn attributes(&self, run: RunKey) -> Result<Vec<(Name, Payload)>>;
+
+    /// What a chain of runs remembers of the requests with these keys.
+    async fn requests(&self, chain: RunId, keys: Vec<Name>) -> Result<Vec<Request>>;
+
+    /// Stores a version of an app, unless it is there.
+    async fn put_version(&self, version: AppVersion, component: Vec<u8>) -> Result<()>;
+
+    /// Makes a stored version the one that new runs use.
+    async fn set_current(&self, tenant: &Name, app: &Name, current: Current) -> Result<()>;
+
+    /// The version that new runs of an app use.
+    async fn current(&self, tenant: &Name, app: &Name) -> Result<Option<Current>>;
+
+    /// A tenant's apps that have a current version.
+    async fn apps(&self, tenant: &Name) -> Result<Vec<Name>>;
+
+    /// One version of an app.
+    async fn version(
+        &self,
+        tenant: &Name,
+        app: &Name,
+        version: &Version,
+    ) -> Result<Option<AppVersion>>;
+
+    /// The component that has this hash.
+    async fn component(&self, version: &Version) -> Result<Vec<u8>>;
+
+    /// Finishes the writes under way, and refuses any more.
+    async fn close(&self);
+}
+
+/// What [`Store::claim_due`] found.
+#[derive(Debug)]
+pub struct Claimed {
+    /// The ids of the runs that this host must now drive or hand back.
+    pub ids: Vec<Name>,
+    /// When the tenant's next unclaimed run is due.
+    pub next_due: Option<Timestamp>,
+}
+
+/// The front of an inbox.
+#[derive(Debug)]
+pub struct Inbox {
+    /// The jobs, each with its place.
+    pub jobs: Vec<(i64, Job)>,
+    /// Whether more may follow.
+    pub more: bool,
+}
+
+/// Which runs to list.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// Only those with this status.
+    pub status: Option<Status>,
+    /// Only those of this workflow.
+    pub workflow: Option<WorkflowName>,
+    /// Only those that have all of these attributes, each value as [`attribute_text`] gives it.
+    pub attributes: Vec<(Name, String)>,
+    /// Only those older than this one.
+    pub before: Option<RunKey>,
+    /// How many.
+    pub most: usize,
+}
+
+/// The text that a filter must give to match an attribute: a string's content, or else its JSON.
+pub fn attribute_text(value: &Payload) -> String {
+    serde_json::from_str(value.as_str()).unwrap_or_else(|_| value.to_string())
+}
+
+/// Why a store did not do what it was asked.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The run has moved on, or is another host's.
+    #[error("the run changed under this commit")]
+    Stale,
+    /// Another process has the store open.
+    #[error("another Reprise host is using {}; stop it, or use another --data directory", .0.display())]
+    InUse(PathBuf),
+    /// The store has a format that this build does not know.
+    #[error(
+        "the store was written by a newer Reprise: it has format {found}, and this one reads up \
+         to {known}; upgrade Reprise"
+    )]
+    Newer {
+        /// The store's format.
+        found: usize,
+        /// The newest that this build knows.
+        known: usize,
+    },
+    /// The store was closed.
+    #[error("the store is closed")]
+    Closed,
+    /// The database or the disk failed.
+    #[error("the store failed: {0}")]
+    Failed(String),
+}

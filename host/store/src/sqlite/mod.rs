@@ -1,0 +1,253 @@
+//! The embedded store: one SQLite file, which one host has to itself.
+
+mod claims;
+mod commit;
+mod database;
+mod reads;
+mod rows;
+mod schema;
+
+use std::{
+    fs::{File, TryLockError},
+    path::Path,
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use reprise_core::{Name, Payload, RunId, Seq, Timestamp, Version};
+use rusqlite::Connection;
+
+use self::{
+    database::Database,
+    rows::{encode, execute},
+};
+use crate::{
+    Address, AppVersion, Claimed, Current, Error, Filter, Inbox, LogChunk, Moment, Request, Result,
+    Run, RunKey, Store, Task,
+};
+
+/// A [`Store`] on SQLite, in WAL mode with `synchronous=FULL`.
+pub struct Sqlite {
+    database: Database,
+    token: i64,
+}
+
+impl Sqlite {
+    /// The name of the database within its directory.
+    pub const FILE: &str = "reprise.db";
+
+    /// Opens or creates the store in an existing directory, and keeps other hosts out of it.
+    pub fn open(directory: &Path) -> Result<Self> {
+        let lock = File::create(directory.join("lock"))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Error::InUse(directory.to_owned()),
+            TryLockError::Error(error) => error.into(),
+        })?;
+        let path = directory.join(Self::FILE);
+        let mut connection = Connection::open(&path)?;
+        schema::prepare_writer(&mut connection)?;
+        Ok(Self {
+            token: claims::take_over(&mut connection)?,
+            database: Database::on_disk(connection, &path, lock)?,
+        })
+    }
+
+    /// A store that vanishes with this value. Its calls finish without ever yielding.
+    pub fn in_memory() -> Result<Self> {
+        let mut connection = Connection::open_in_memory()?;
+        schema::prepare_writer(&mut connection)?;
+        Ok(Self {
+            token: claims::take_over(&mut connection)?,
+            database: Database::InMemory(Mutex::new(connection)),
+        })
+    }
+}
+
+#[async_trait]
+impl Store for Sqlite {
+    async fn commit(&self, moment: Moment) -> Result<RunKey> {
+        let token = self.token;
+        let write = move |db: &_| commit::apply(db, token, &moment);
+        self.database.write(write).await
+    }
+
+    async fn claim_due(&self, tenant: &Name, now: Timestamp, most: usize) -> Result<Claimed> {
+        let (token, tenant) = (self.token, tenant.clone());
+        let write = move |db: &_| claims::claim_due(db, token, &tenant, now, most);
+        self.database.write(write).await
+    }
+
+    async fn tenants_with_work(&self) -> Result<Vec<Name>> {
+        self.database.read(claims::tenants_with_work).await
+    }
+
+    async fn run(&self, address: &Address, run_id: Option<RunId>) -> Result<Option<Run>> {
+        let address = address.clone();
+        let read = move |db: &_| reads::run(db, &address, run_id);
+        self.database.read(read).await
+    }
+
+    async fn list(&self, tenant: &Name, filter: Filter) -> Result<Vec<Run>> {
+        let tenant = tenant.clone();
+        let read = move |db: &_| reads::list(db, &tenant, &filter);
+        self.database.read(read).await
+    }
+
+    async fn tasks(&self, run: RunKey, most: usize) -> Result<Vec<(Seq, Task)>> {
+        let sql = "SELECT seq, task FROM tasks WHERE run = ?1 ORDER BY seq LIMIT ?2";
+        let params = (run.0, i64::try_from(most).unwrap_or(i64::MAX));
+        let read = move |db: &_| {
+            rows::all(db, sql, params, |row| {
+                Ok((Seq(rows::count(row, 0)?), rows::json(row, 1)?))
+            })
+        };
+        self.database.read(read).await
+    }
+
+    async fn inbox(&self, run: RunKey) -> Result<Inbox> {
+        let sql = "SELECT job, place FROM inbox WHERE run = ?1 ORDER BY place";
+        let read = move |db: &_| {
+            rows::page(db, sql, [run.0], |row| {
+                Ok((row.get(1)?, rows::json(row, 0)?))
+            })
+        };
+        let (jobs, more) = self.database.read(read).await?;
+        Ok(Inbox { jobs, more })
+    }
+
+    async fn history(&self, run: RunKey, from: u64) -> Result<Vec<Vec<u8>>> {
+        let sql = "SELECT record FROM history WHERE run = ?1 AND number >= ?2 ORDER BY number";
+        let read = move |db: &_| rows::page(db, sql, (run.0, from as i64), |row| Ok(row.get(0)?));
+        Ok(self.database.read(read).await?.0)
+    }
+
+    async fn logs(&self, run: RunKey, after: i64) -> Result<Vec<(i64, LogChunk)>> {
+        let sql = "SELECT text, source, time, cursor FROM logs
+                   WHERE run = ?1 AND cursor > ?2 ORDER BY cursor";
+        let read = move |db: &_| {
+            rows::page(db, sql, (run.0, after), |row| {
+                let (text, source, time) = (row.get(0)?, row.get(1)?, rows::time(row, 2)?);
+                Ok((row.get(3)?, LogChunk { time, source, text }))
+            })
+        };
+        Ok(self.database.read(read).await?.0)
+    }
+
+    async fn published(&self, run: RunKey) -> Result<Option<Payload>> {
+        let sql = "SELECT state FROM published WHERE run = ?1";
+        let read = move |db: &_| rows::first(db, sql, [run.0], |row| rows::json(row, 0));
+        self.database.read(read).await
+    }
+
+    async fn attributes(&self, run: RunKey) -> Result<Vec<(Name, Payload)>> {
+        let sql = "SELECT name, value FROM attributes WHERE run = ?1";
+        let read = move |db: &_| {
+            rows::all(db, sql, [run.0], |row| {
+                Ok((rows::parsed(row, 0)?, rows::json(row, 1)?))
+            })
+        };
+        self.database.read(read).await
+    }
+
+    async fn requests(&self, chain: RunId, keys: Vec<Name>) -> Result<Vec<Request>> {
+        let sql = "SELECT fingerprint, answer FROM requests WHERE chain = ?1 AND key = ?2";
+        let read = move |db: &_| {
+            let find = |key: Name| {
+                rows::first(db, sql, (chain.0.as_bytes(), &*key), |row| {
+                    Ok(Request {
+                        key: key.clone(),
+                        fingerprint: row.get(0)?,
+                        answer: rows::json(row, 1)?,
+                    })
+                })
+            };
+            keys.into_iter()
+                .filter_map(|key| find(key).transpose())
+                .collect()
+        };
+        self.database.read(read).await
+    }
+
+    async fn put_version(&self, version: AppVersion, component: Vec<u8>) -> Result<()> {
+        let write = move |db: &_| {
+            let sql = "INSERT OR IGNORE INTO components VALUES (?1, ?2)";
+            execute(db, sql, (&*version.version, &component))?;
+            let sql = "INSERT OR IGNORE INTO versions VALUES (?1, ?2, ?3, ?4, ?5)";
+            let row = (
+                &*version.tenant,
+                &*version.app,
+                &*version.version,
+                version.created_at.ms() as i64,
+                encode(&version.manifest),
+            );
+            execute(db, sql, row).map(drop)
+        };
+        self.database.write(write).await
+    }
+
+    async fn set_current(&self, tenant: &Name, app: &Name, current: Current) -> Result<()> {
+        let (tenant, app) = (tenant.clone(), app.clone());
+        let write = move |db: &_| {
+            let sql = "INSERT OR REPLACE INTO apps VALUES (?1, ?2, ?3, ?4)";
+            let since = current.since.ms() as i64;
+            execute(db, sql, (&*tenant, &*app, &*current.version, since)).map(drop)
+        };
+        self.database.write(write).await
+    }
+
+    async fn current(&self, tenant: &Name, app: &Name) -> Result<Option<Current>> {
+        let (tenant, app) = (tenant.clone(), app.clone());
+        let sql = "SELECT version, since FROM apps WHERE tenant = ?1 AND app = ?2";
+        let read = move |db: &_| {
+            rows::first(db, sql, (&*tenant, &*app), |row| {
+                let (version, since) = (rows::parsed(row, 0)?, rows::time(row, 1)?);
+                Ok(Current { version, since })
+            })
+        };
+        self.database.read(read).await
+    }
+
+    async fn apps(&self, tenant: &Name) -> Result<Vec<Name>> {
+        let tenant = tenant.clone();
+        let sql = "SELECT app FROM apps WHERE tenant = ?1 ORDER BY app";
+        let read = move |db: &_| rows::all(db, sql, [&*tenant], |row| rows::parsed(row, 0));
+        self.database.read(read).await
+    }
+
+    async fn version(
+        &self,
+        tenant: &Name,
+        app: &Name,
+        version: &Version,
+    ) -> Result<Option<AppVersion>> {
+        let (tenant, app, version) = (tenant.clone(), app.clone(), version.clone());
+        let sql = "SELECT manifest, created_at FROM versions
+                   WHERE tenant = ?1 AND app = ?2 AND version = ?3";
+        let read = move |db: &_| {
+            rows::first(db, sql, (&*tenant, &*app, &*version), |row| {
+                Ok(AppVersion {
+                    tenant: tenant.clone(),
+                    app: app.clone(),
+                    version: version.clone(),
+                    manifest: rows::json(row, 0)?,
+                    created_at: rows::time(row, 1)?,
+                })
+            })
+        };
+        self.database.read(read).await
+    }
+
+    async fn component(&self, version: &Version) -> Result<Vec<u8>> {
+        let version = version.clone();
+        let sql = "SELECT bytes FROM components WHERE version = ?1";
+        let read = move |db: &_| {
+            let bytes = rows::first(db, sql, [&*version], |row| Ok(row.get(0)?))?;
+            bytes.ok_or_else(|| Error::Failed(format!("component {version} is missing")))
+        };
+        self.database.read(read).await
+    }
+
+    async fn close(&self) {
+        self.database.close();
+    }
+}

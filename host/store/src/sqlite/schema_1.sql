@@ -1,0 +1,108 @@
+-- Counts the times that the store was opened. The count is that host's claim token.
+CREATE TABLE host (token INTEGER NOT NULL) STRICT;
+INSERT INTO host VALUES (0);
+
+CREATE TABLE components (
+    version TEXT PRIMARY KEY,
+    bytes BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE versions (
+    tenant TEXT NOT NULL,
+    app TEXT NOT NULL,
+    version TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    manifest BLOB NOT NULL,
+    PRIMARY KEY (tenant, app, version)
+) STRICT;
+
+CREATE TABLE apps (
+    tenant TEXT NOT NULL,
+    app TEXT NOT NULL,
+    version TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    PRIMARY KEY (tenant, app)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE runs (
+    key INTEGER PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    id TEXT NOT NULL,
+    generation INTEGER NOT NULL,
+    run_id BLOB NOT NULL,
+    chain BLOB NOT NULL,
+    workflow TEXT NOT NULL,
+    fingerprint BLOB NOT NULL,
+    parent BLOB,
+    created_at INTEGER NOT NULL,
+    moments INTEGER NOT NULL,
+    history_length INTEGER NOT NULL,
+    history_bytes INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    status INTEGER NOT NULL,
+    claim INTEGER,
+    -- The largest integer while the run is claimed, so that one index finds those runs too.
+    wake_at INTEGER,
+    version TEXT NOT NULL,
+    notes BLOB NOT NULL,
+    outcome BLOB
+) STRICT;
+CREATE UNIQUE INDEX runs_by_id ON runs (tenant, id, generation);
+CREATE INDEX runs_by_status ON runs (tenant, status);
+CREATE INDEX runs_by_workflow ON runs (tenant, workflow, status);
+CREATE INDEX runs_by_wake_at ON runs (tenant, wake_at) WHERE wake_at IS NOT NULL;
+
+CREATE TABLE history (
+    run INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    record BLOB NOT NULL,
+    PRIMARY KEY (run, number)
+) STRICT;
+
+CREATE TABLE tasks (
+    run INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    task BLOB NOT NULL,
+    PRIMARY KEY (run, seq)
+) STRICT;
+
+CREATE TABLE inbox (
+    run INTEGER NOT NULL,
+    place INTEGER NOT NULL,
+    -- Whether the job is for whichever run holds the id, and so follows continue-as-new.
+    follows INTEGER NOT NULL,
+    job BLOB NOT NULL,
+    PRIMARY KEY (run, place)
+) STRICT;
+
+CREATE TABLE requests (
+    chain BLOB NOT NULL,
+    key TEXT NOT NULL,
+    fingerprint BLOB NOT NULL,
+    answer BLOB,
+    PRIMARY KEY (chain, key)
+) STRICT;
+
+CREATE TABLE published (
+    run INTEGER PRIMARY KEY,
+    state BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE attributes (
+    run INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    text TEXT NOT NULL,
+    value BLOB NOT NULL,
+    PRIMARY KEY (run, name)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX attributes_by_text ON attributes (tenant, name, text, run);
+
+CREATE TABLE logs (
+    cursor INTEGER PRIMARY KEY,
+    run INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    source TEXT NOT NULL,
+    text TEXT NOT NULL
+) STRICT;
+CREATE INDEX logs_by_run ON logs (run);

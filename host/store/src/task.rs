@@ -1,0 +1,76 @@
+//! A run's pending work.
+
+use reprise_core::{ActivityOptions, Failure, Name, Payload, RunId, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::{WorkflowName, run::is_default};
+
+/// An operation that a run has asked for and that has not been resolved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    /// A timer, and when it fires.
+    Timer(Timestamp),
+    /// An activity.
+    Activity(Box<PendingActivity>),
+    /// A child workflow.
+    Child(Box<PendingChild>),
+}
+
+/// An activity that has attempts left.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PendingActivity {
+    /// Its name.
+    pub activity: Name,
+    /// Its whole input, which history may hold only as a digest.
+    pub input: Payload,
+    /// The options that were set at the call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: ActivityOptions,
+    /// The attempt that runs now, or next.
+    pub attempt: u32,
+    /// When that attempt may start.
+    pub due: Timestamp,
+    /// Whether it has been started, so that after a crash it may have had its effect.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub started: bool,
+    /// Why the attempt before it failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_failure: Option<Failure>,
+    /// What the last heartbeat reported.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub progress: Option<Payload>,
+    /// Whether the workflow has asked it to stop.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cancel_requested: bool,
+}
+
+impl PendingActivity {
+    /// An activity whose first attempt is due `now`.
+    pub fn new(activity: Name, input: Payload, options: ActivityOptions, now: Timestamp) -> Self {
+        Self {
+            activity,
+            input,
+            options,
+            attempt: 1,
+            due: now,
+            started: false,
+            last_failure: None,
+            progress: None,
+            cancel_requested: false,
+        }
+    }
+}
+
+/// A child that has not closed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PendingChild {
+    /// Its id.
+    pub id: Name,
+    /// Its first run, which tells it from any other under that id.
+    pub chain: RunId,
+    /// What it runs.
+    pub workflow: WorkflowName,
+    /// Whether it outlives its parent.
+    pub detached: bool,
+}

@@ -1,0 +1,1 @@
+//! Tests Reprise apps under a virtual clock

@@ -1,0 +1,1 @@
+//! Guests for the acceptance scenarios

@@ -1,0 +1,3 @@
+//! Every end-to-end test, in one binary, since each binary links all of wasmtime.
+
+mod embedded;
