@@ -13,12 +13,19 @@ use crate::Payload;
 pub struct Limits {
     /// The size of a component.
     pub component: ByteSize,
+    /// The time that compiling a component may take.
+    #[serde(with = "humantime_serde")]
+    pub compile_time: Duration,
+    /// The memory that compiling a component may take.
+    pub compile_memory: ByteSize,
     /// The size of one payload.
     pub payload: ByteSize,
     /// The memory of a workflow instance.
     pub workflow_memory: ByteSize,
     /// The memory of an activity instance.
     pub activity_memory: ByteSize,
+    /// The memory of all the live instances of a tenant.
+    pub tenant_memory: ByteSize,
     /// The CPU time of one activation.
     #[serde(with = "humantime_serde")]
     pub activation_cpu: Duration,
@@ -32,6 +39,15 @@ pub struct Limits {
     pub open_bytes: ByteSize,
     /// What one activation or attempt prints. The rest is dropped.
     pub output: ByteSize,
+    /// The body of one HTTP request from an activity.
+    pub http_request: ByteSize,
+    /// The body of its response.
+    pub http_response: ByteSize,
+    /// The time from its start to the end of its response.
+    #[serde(with = "humantime_serde")]
+    pub http_time: Duration,
+    /// The HTTP requests that a tenant has under way. Further ones wait.
+    pub http_concurrency: usize,
 }
 
 /// A limit that was passed, and the setting that raises it.
@@ -71,15 +87,22 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             component: ByteSize::mib(64),
+            compile_time: Duration::from_secs(120),
+            compile_memory: ByteSize::gib(4),
             payload: ByteSize::mib(4),
             workflow_memory: ByteSize::mib(128),
             activity_memory: ByteSize::mib(256),
+            tenant_memory: ByteSize::gib(8),
             activation_cpu: Duration::from_secs(5),
             commands: 100_000,
             command_bytes: ByteSize::mib(64),
             open_operations: 100_000,
             open_bytes: ByteSize::mib(256),
             output: ByteSize::kib(256),
+            http_request: ByteSize::mib(32),
+            http_response: ByteSize::mib(32),
+            http_time: Duration::from_secs(600),
+            http_concurrency: 128,
         }
     }
 }

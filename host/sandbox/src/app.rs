@@ -8,6 +8,7 @@ use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 use crate::{
     Account, LoadError, Sandbox, WorkflowInstance, activity,
     bindings::{AppPre, PACKAGE, PACKAGE_VERSION},
+    compile::Fresh,
     workflow,
 };
 
@@ -45,18 +46,25 @@ impl Sandbox {
             let what = format!("the component is larger than {limit}");
             return Err(Exceeded::new("component", what).into());
         }
-        let sandbox = self.clone();
+        let (sandbox, limits) = (self.clone(), account.limits.clone());
+        let place = match &account.compiles {
+            Some(compiles) => Some(compiles.enter().await),
+            None => None,
+        };
         let compiling = tokio::task::spawn_blocking(move || {
+            // Held here, since the work goes on even if the caller is dropped.
+            let _place = place;
             let version = Version::of(&component);
-            Ok::<_, LoadError>((sandbox.compile(&version, &component)?, version))
+            let (component, fresh) = sandbox.compile(&version, &component, &limits)?;
+            Ok::<_, LoadError>((version, sandbox.link(&component)?, fresh))
         });
         let crashed = |_| LoadError::Invalid("the compiler crashed on this component".into());
-        let (component, version) = compiling.await.map_err(crashed)??;
-        let code = self.link(&component)?;
+        let (version, code, fresh) = compiling.await.map_err(crashed)??;
         let manifest = WorkflowInstance::describe(&code, account).await;
         let manifest = manifest.map_err(|failure| {
             LoadError::Invalid(format!("the app cannot list its contents: {failure}"))
         })?;
+        fresh.map_or(Ok(()), Fresh::keep)?;
         Ok(Arc::new(App {
             version,
             manifest,

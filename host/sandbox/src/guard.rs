@@ -40,6 +40,9 @@ pub(crate) struct Meter {
     pub account: Arc<Account>,
     ticker: Arc<Ticker>,
     spent_ns: AtomicU64,
+    /// Held back, because only an instance's first use tells whether its start-up was for replay.
+    unsettled_ns: AtomicU64,
+    is_free: AtomicBool,
     preempted: AtomicBool,
 }
 
@@ -49,12 +52,11 @@ pub(crate) trait Guarded: Send + 'static {
 
 impl Guard {
     pub fn for_workflow(sandbox: &Sandbox, account: &Arc<Account>) -> Self {
-        Self {
-            cpu_limit: Some(account.limits.activation_cpu),
-            memory_limit: account.limits.workflow_memory,
-            memory_setting: "workflow_memory",
-            ..Self::for_activity(sandbox, account)
-        }
+        let limits = &account.limits;
+        let mut guard = Self::for_activity(sandbox, account);
+        guard.cpu_limit = Some(limits.activation_cpu);
+        (guard.memory_limit, guard.memory_setting) = (limits.workflow_memory, "workflow_memory");
+        guard
     }
 
     pub fn for_activity(sandbox: &Sandbox, account: &Arc<Account>) -> Self {
@@ -63,6 +65,8 @@ impl Guard {
                 account: account.clone(),
                 ticker: sandbox.ticker.clone(),
                 spent_ns: AtomicU64::new(0),
+                unsettled_ns: AtomicU64::new(0),
+                is_free: AtomicBool::new(false),
                 preempted: AtomicBool::new(false),
             }),
             cpu_limit: None,
@@ -99,6 +103,13 @@ impl Guard {
     }
 }
 
+impl Drop for Guard {
+    fn drop(&mut self) {
+        self.meter.account.release_memory(self.memory_bytes);
+        self.meter.settle();
+    }
+}
+
 /// A store whose instance is bounded by the guard in `data`.
 pub(crate) fn store<T: Guarded>(sandbox: &Sandbox, mut data: T) -> Store<T> {
     // No honest call passes the host more than the whole of the guest's memory.
@@ -121,6 +132,19 @@ pub(crate) fn rearm<T: Guarded>(store: &mut Store<T>) -> Arc<Meter> {
 impl Meter {
     pub fn reset(&self) {
         self.spent_ns.store(0, Relaxed);
+    }
+
+    /// Says whether the time since the last settlement, and from now on, costs the account nothing.
+    pub fn set_free(&self, is_free: bool) {
+        self.is_free.store(is_free, Relaxed);
+    }
+
+    /// Charges the account for the time since the last settlement.
+    pub fn settle(&self) {
+        let ns = self.unsettled_ns.swap(0, Relaxed);
+        if !self.is_free.load(Relaxed) {
+            self.account.charge_cpu(ns);
+        }
     }
 
     /// Drives calls into the guest. Each time that it is pre-empted, it queues for another turn.
@@ -160,7 +184,9 @@ impl Meter {
             let output = self.ticker.during(slice);
             (output, before.elapsed().min(TICK * GRACE_TICKS as u32))
         };
-        self.spent_ns.fetch_add(spent.as_nanos() as u64, Relaxed);
+        let ns = spent.as_nanos() as u64;
+        self.spent_ns.fetch_add(ns, Relaxed);
+        self.unsettled_ns.fetch_add(ns, Relaxed);
         output
     }
 }
@@ -180,7 +206,9 @@ impl ResourceLimiter for Guard {
         if desired as u64 > self.memory_limit.0 {
             return Err(self.out_of_memory());
         }
-        self.memory_bytes = desired;
+        let more = desired.saturating_sub(self.memory_bytes);
+        self.meter.account.take_memory(more).map_err(Fault::from)?;
+        self.memory_bytes += more;
         Ok(true)
     }
 

@@ -8,10 +8,13 @@ use wasmtime::{
     component::Linker,
 };
 
-use crate::{Account, Gate, LoadError, activity, ticker::Ticker};
+use crate::{Account, Gate, LoadError, activity, compile::Worker, ticker::Ticker};
 
 /// How many instances can be alive at once. Callers keep below it.
 pub const INSTANCE_SLOTS: usize = 4608;
+
+/// Each compile uses every core. A tenant gets one, so that it never holds up the rest.
+const COMPILES: usize = 2;
 
 /// Compiles apps and makes their instances.
 pub struct Sandbox {
@@ -19,35 +22,61 @@ pub struct Sandbox {
     pub(crate) ticker: Arc<Ticker>,
     pub(crate) activity_linker: Linker<activity::State>,
     pub(crate) cache: PathBuf,
+    pub(crate) worker: Option<Worker>,
     turns: Gate,
+    compiles: Gate,
 }
 
 impl Sandbox {
+    /// A sandbox that compiles in this process, with no cap, and so is for trusted components.
+    ///
     /// `cache` is the directory for compiled code. It must be writable by nobody else, since
     /// what it holds is run as native code.
     pub fn new(cache: PathBuf) -> Result<Arc<Self>, LoadError> {
-        let unavailable = |error: wasmtime::Error| LoadError::Runtime(format!("{error:#}"));
-        let engine = Engine::new(&config()).map_err(unavailable)?;
+        Self::start(cache, None)
+    }
+
+    /// A sandbox that compiles each component in a child process, under the account's
+    /// `compile_time` and `compile_memory`. With these arguments and an empty environment,
+    /// `program` must call [`compile_worker`](crate::compile_worker).
+    pub fn with_compile_worker(
+        cache: PathBuf,
+        program: PathBuf,
+        arguments: &[&str],
+    ) -> Result<Arc<Self>, LoadError> {
+        let arguments = arguments.iter().map(Into::into).collect();
+        Self::start(cache, Some(Worker { program, arguments }))
+    }
+
+    /// An account whose slow guests and compiles take turns with those of every other.
+    pub fn account(&self, limits: Limits) -> Arc<Account> {
+        let (turns, compiles) = (self.turns.share(cores()), self.compiles.share(1));
+        Account::new(limits, Some(turns), Some(compiles))
+    }
+
+    fn start(cache: PathBuf, worker: Option<Worker>) -> Result<Arc<Self>, LoadError> {
+        let unavailable = |error: wasmtime::Error| {
+            LoadError::Runtime(format!(
+                "cannot start the WebAssembly runtime, which reserves terabytes of address space \
+                 and so does not work under `ulimit -v`: {error:#}"
+            ))
+        };
+        let pooling = InstanceAllocationStrategy::Pooling(pool());
+        let engine = Engine::new(config().allocation_strategy(pooling)).map_err(unavailable)?;
         let ticker = Ticker::start(engine.clone()).map_err(|error| unavailable(error.into()))?;
         Ok(Arc::new(Self {
             ticker: Arc::new(ticker),
             activity_linker: activity::linker(&engine).map_err(unavailable)?,
             engine,
             cache,
+            worker,
             turns: Gate::new(cores()),
+            compiles: Gate::new(COMPILES),
         }))
-    }
-
-    /// An account whose slow guests take turns with those of every other.
-    pub fn account(&self, limits: Limits) -> Arc<Account> {
-        Arc::new(Account {
-            limits: Arc::new(limits),
-            turns: Some(self.turns.share(cores())),
-        })
     }
 }
 
-fn cores() -> usize {
+pub(crate) fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
 
@@ -59,7 +88,8 @@ pub(crate) fn features() -> WasmFeatures {
         | WasmFeatures::COMPONENT_MODEL
 }
 
-fn config() -> Config {
+/// All that shapes compiled code, and so all that a compiler needs.
+pub(crate) fn config() -> Config {
     let mut config = Config::new();
     config
         .wasm_features(WasmFeatures::all(), false)
@@ -68,8 +98,7 @@ fn config() -> Config {
         .epoch_interruption(true)
         .max_wasm_stack(1 << 20)
         .wasm_backtrace_max_frames(NonZeroUsize::new(64))
-        .native_unwind_info(cfg!(windows))
-        .allocation_strategy(InstanceAllocationStrategy::Pooling(pool()));
+        .native_unwind_info(cfg!(windows));
     config
 }
 

@@ -67,6 +67,7 @@ impl WorkflowInstance {
     pub async fn activate(&mut self, activation: &Activation) -> Activated {
         let meter = guard::rearm(&mut self.store);
         let result = meter.run(self.run(activation)).await;
+        meter.settle();
         Activated {
             result: result.map_err(trap::explain),
             output: self.store.data_mut().output.take(),
@@ -88,7 +89,10 @@ impl WorkflowInstance {
             }
             Ok(())
         };
+        meter.set_free(true);
         let replayed = meter.run(replaying).await;
+        meter.settle();
+        meter.set_free(false);
         self.store.data_mut().guard.cpu_limit = Some(live_limit);
         replayed
     }

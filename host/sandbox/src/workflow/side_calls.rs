@@ -74,7 +74,10 @@ impl WorkflowInstance {
     /// A trap in the validator is a refusal like any other.
     pub(super) async fn validate_on_copy(&mut self, update: &Update) -> Result<(), Failure> {
         let copy = self.copy().await.map_err(trap::explain)?;
-        let account = copy.store.data().guard.meter.account.clone();
+        let meter = &copy.store.data().guard.meter;
+        // It runs within an activation, whose own meter counts it.
+        meter.set_free(true);
+        let account = meter.account.clone();
         let arguments = (types::Call::new(&update.name, &update.input),);
         let verdict = copy.call_once::<_, Result<(), types::Failure>>("validate", arguments);
         match verdict.await.map_err(trap::explain)? {

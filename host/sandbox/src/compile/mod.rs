@@ -1,5 +1,7 @@
 //! From a component's bytes to native code, through a cache on disk.
 
+mod worker;
+
 use std::{
     fs::{self, File},
     hash::{DefaultHasher, Hash, Hasher},
@@ -8,10 +10,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use reprise_core::{Exceeded, Version};
-use wasmparser::Parser;
-use wasmtime::component::Component;
+use reprise_core::{Exceeded, Limits, Version};
+use tempfile::NamedTempFile;
+use wasmparser::{CanonicalFunction, Parser, Payload};
+use wasmtime::{Engine, component::Component};
 
+pub(crate) use self::worker::Worker;
+pub use self::worker::compile_worker;
 use crate::{Sandbox, instrument};
 
 /// Why a component cannot be used.
@@ -26,12 +31,23 @@ pub enum LoadError {
     /// The cache cannot be used.
     #[error("cannot keep compiled code in {}: {}", .0.display(), .1)]
     Cache(PathBuf, io::Error),
-    /// wasmtime cannot start.
-    #[error(
-        "cannot start the WebAssembly runtime, which reserves terabytes of address space and so \
-         does not work under `ulimit -v`: {0}"
-    )]
+    /// wasmtime or the compiler's process cannot start.
+    #[error("{0}")]
     Runtime(String),
+}
+
+/// New native code. It enters the cache only if it is kept.
+pub(crate) struct Fresh {
+    file: NamedTempFile,
+    path: PathBuf,
+    _lock: Lock,
+}
+
+impl Fresh {
+    pub fn keep(self) -> Result<(), LoadError> {
+        let kept = self.file.persist(&self.path).map(drop);
+        kept.map_err(|failed| LoadError::Cache(self.path, failed.error))
+    }
 }
 
 impl Sandbox {
@@ -43,20 +59,32 @@ impl Sandbox {
     }
 
     /// Compiles a component, or finds it in the cache. It blocks.
-    pub(crate) fn compile(&self, version: &Version, bytes: &[u8]) -> Result<Component, LoadError> {
-        check_kind(bytes)?;
+    pub(crate) fn compile(
+        &self,
+        version: &Version,
+        bytes: &[u8],
+        limits: &Limits,
+    ) -> Result<(Component, Option<Fresh>), LoadError> {
         let unusable = |error| LoadError::Cache(self.cache.clone(), error);
         let path = self.cache_path(version);
         let _lock = self.lock(&path).map_err(unusable)?;
         if let Some(component) = self.cached(version) {
-            return Ok(component);
+            return Ok((component, None));
         }
-        let instrumented = instrument::add_state_access(bytes).map_err(invalid)?;
-        let code = self.engine.precompile_component(&instrumented);
-        self.save(&path, &code.map_err(invalid)?)
-            .map_err(unusable)?;
-        // SAFETY: as in `cached`.
-        unsafe { Component::deserialize_file(&self.engine, path) }.map_err(invalid)
+        let mut file = NamedTempFile::new_in(&self.cache).map_err(unusable)?;
+        if let Some(worker) = &self.worker {
+            worker.compile(bytes, limits, file.as_file(), &self.cache)?;
+        } else {
+            let code = translate(&self.engine, bytes)?;
+            file.write_all(&code).map_err(unusable)?;
+        }
+        file.as_file().sync_all().map_err(unusable)?;
+        // SAFETY: the file holds wasmtime's own output, and is never written again.
+        let component = unsafe { Component::deserialize_file(&self.engine, file.path()) };
+        Ok((
+            component.map_err(invalid)?,
+            Some(Fresh { file, path, _lock }),
+        ))
     }
 
     fn cache_path(&self, version: &Version) -> PathBuf {
@@ -79,14 +107,6 @@ impl Sandbox {
         file.lock()?;
         Ok(Lock { path, _file: file })
     }
-
-    fn save(&self, path: &Path, code: &[u8]) -> io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(&self.cache)?;
-        file.write_all(code)?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(())
-    }
 }
 
 struct Lock {
@@ -99,6 +119,27 @@ impl Drop for Lock {
         // The lock only saves work, so losing a race over its file is harmless.
         let _ = fs::remove_file(&self.path);
     }
+}
+
+/// Everything that parses a component's bytes. With a worker, only the worker calls it.
+fn translate(engine: &Engine, bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
+    check_kind(bytes)?;
+    let instrumented = instrument::add_state_access(bytes).map_err(invalid)?;
+    if makes_resources(bytes) {
+        let rule = "the component defines resources of its own, which an app may not do";
+        return Err(LoadError::Invalid(rule.into()));
+    }
+    engine.precompile_component(&instrumented).map_err(invalid)
+}
+
+/// Their handles would live in a table of the host's, which no limit bounds.
+fn makes_resources(bytes: &[u8]) -> bool {
+    let is_new = |function| matches!(function, CanonicalFunction::ResourceNew { .. });
+    let mut sections = Parser::new(0).parse_all(bytes).flatten();
+    sections.any(|section| match section {
+        Payload::ComponentCanonicalSection(all) => all.into_iter().flatten().any(is_new),
+        _ => false,
+    })
 }
 
 fn check_kind(bytes: &[u8]) -> Result<(), LoadError> {
