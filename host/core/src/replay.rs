@@ -81,7 +81,9 @@ impl Matcher {
             (true, Some(_)) => return Ok(()),
             (true, None) => {
                 let expected = self.expected.next_back();
-                return Err(self.mismatch(expected, emitted.first().cloned()));
+                let is_marker = |it: &&Command| matches!(it, Command::SetPatchMarker { .. });
+                let actual = emitted.iter().find(|it| !is_marker(it));
+                return Err(self.mismatch(expected, actual.map(Command::recorded)));
             }
             (false, Some(panic)) => {
                 let expected = self.expected.next();

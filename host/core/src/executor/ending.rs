@@ -17,22 +17,23 @@ impl Executor {
     /// Ends the run on a panic in the current step.
     ///
     /// All else that the activation did is discarded, so that a retry can take the run up from
-    /// the activation before, and nothing has started that it would start again.
+    /// the activation before, and nothing has started that it would start again. Patch
+    /// markers stay, since replay needs them to reach the same panic.
     pub fn panicked(&mut self, failure: Failure) {
         let emitted = mem::take(&mut self.completion).commands;
-        let rejections = emitted.into_iter().filter(|command| {
+        let kept = emitted.into_iter().filter(|command| {
             use UpdateResponse::Rejected;
             matches!(
                 command,
                 Command::RespondToUpdate {
                     response: Rejected(_),
                     ..
-                }
+                } | Command::SetPatchMarker { .. }
             )
         });
         let panicked = true;
         let ending = Command::FailWorkflow { failure, panicked };
-        self.completion.commands = rejections.chain([ending]).collect();
+        self.completion.commands = kept.chain([ending]).collect();
         self.closed = true;
     }
 

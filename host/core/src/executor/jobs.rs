@@ -67,6 +67,10 @@ impl Executor {
     }
 
     fn resolve_operation(&mut self, seq: Seq, kinds: &[Kind], polled: Polled) -> Result<(), Fault> {
+        if self.phase.as_ref().is_some_and(|it| it.has_timer(seq)) {
+            let reason = format!("it resolves operation #{seq}, which is a phase's timer");
+            return Err(Fault::StrayJob(reason));
+        }
         match self.waits.awaiting(seq, kinds)? {
             Some(handle) => self.resolve(handle, polled),
             None => Ok(()),

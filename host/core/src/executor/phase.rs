@@ -59,6 +59,10 @@ impl Phase {
         self.options.updates.iter()
     }
 
+    pub fn has_timer(&self, seq: Seq) -> bool {
+        matches!(self.stage, Stage::Open { timer } if timer == Some(seq))
+    }
+
     fn admits(&self, arrival: Arrival) -> bool {
         match self.stage {
             Stage::Open { .. } => true,
@@ -134,7 +138,7 @@ impl Executor {
     /// Whether `seq` was the phase's timer, which has then taken its place among the messages.
     pub(super) fn expire_phase(&mut self, seq: Seq) -> bool {
         match &mut self.phase {
-            Some(phase) if matches!(phase.stage, Stage::Open { timer } if timer == Some(seq)) => {
+            Some(phase) if phase.has_timer(seq) => {
                 phase.stage = Stage::Expired(self.buffer.arrive());
                 true
             }
@@ -214,7 +218,10 @@ impl Executor {
         self.stop_dispatching()?;
         let handlers = self.phase.take().map(|phase| phase.handlers);
         for (thread, handling) in handlers.unwrap_or_default() {
-            let unstarted = self.threads.remove(thread).and_then(|state| state.entry);
+            // A handler that continues as new is dropped in mid-step, and may make more calls.
+            let is_stepping = self.threads.current().is_ok_and(|(it, _)| it == thread);
+            let removed = (!is_stepping).then(|| self.threads.remove(thread));
+            let unstarted = removed.flatten().and_then(|state| state.entry);
             match (handling, unstarted) {
                 (Handling::Update(id), _) => self.answer(id, Err(abandoned()))?,
                 (Handling::Signal(arrival), Some(Entry::Signal(signal))) => {
