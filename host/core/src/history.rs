@@ -38,11 +38,12 @@ pub struct Record {
     pub commands: Vec<Command>,
 }
 
-/// Reads an exported history, a record at a time.
+/// Reads an exported history, a record at a time. It ends after an error.
 pub struct Reader<R> {
     lines: Lines<R>,
     header: Header,
     records_read: u64,
+    failed: bool,
 }
 
 /// Why a history cannot be read.
@@ -57,6 +58,8 @@ pub enum Error {
     Format(u32),
     #[error("it is truncated: it holds {found} whole activations of the {expected} in its header")]
     Truncated { found: u64, expected: u64 },
+    #[error("it is truncated: it ends within its header")]
+    TruncatedHeader,
     #[error("line {line} is damaged: {reason}")]
     Damaged { line: u64, reason: String },
 }
@@ -120,15 +123,22 @@ impl<R: BufRead> Reader<R> {
             number: 0,
         };
         let line = lines.next()?.ok_or(Error::NoHeader)?;
-        let format: Format = serde_json::from_slice(line).map_err(|_| Error::NoHeader)?;
-        if format.reprise_history != FORMAT {
-            return Err(Error::Format(format.reprise_history));
+        let looks_right = line.starts_with(br#"{"reprise_history""#);
+        let (format, header) = (serde_json::from_slice(line), serde_json::from_slice(line));
+        match format {
+            Ok(Format {
+                reprise_history: FORMAT,
+            }) => {}
+            Ok(Format { reprise_history }) => return Err(Error::Format(reprise_history)),
+            Err(_) if !looks_right => return Err(Error::NoHeader),
+            Err(_) if lines.is_cut() => return Err(Error::TruncatedHeader),
+            Err(error) => return Err(lines.damaged(error)),
         }
-        let header = serde_json::from_slice(line);
         Ok(Self {
             header: header.map_err(|error| lines.damaged(error))?,
             lines,
             records_read: 0,
+            failed: false,
         })
     }
 
@@ -146,7 +156,7 @@ impl<R: BufRead> Reader<R> {
                 return Err(self.lines.damaged(reason));
             }
             Some(Ok(record)) => record,
-            Some(Err(error)) if !error.is_eof() => return Err(self.lines.damaged(error)),
+            Some(Err(error)) if !self.lines.is_cut() => return Err(self.lines.damaged(error)),
             _ => return Err(Error::Truncated { found, expected }),
         };
         if record.activation.number != found {
@@ -163,7 +173,12 @@ impl<R: BufRead> Iterator for Reader<R> {
     type Item = Result<Record, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.read().transpose()
+        if self.failed {
+            return None;
+        }
+        let read = self.read();
+        self.failed = read.is_err();
+        read.transpose()
     }
 }
 
@@ -193,10 +208,112 @@ impl<R: BufRead> Lines<R> {
         unmarked.unwrap_or(&self.line).trim_ascii()
     }
 
+    /// Whether the file ends within the current line.
+    fn is_cut(&self) -> bool {
+        !self.line.ends_with(b"\n")
+    }
+
     fn damaged(&self, reason: impl ToString) -> Error {
         Error::Damaged {
             line: self.number,
             reason: reason.to_string(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RECORDS: [&str; 2] = [
+        r#"{"activation":{"number":0,"time":1,"jobs":[{"timer_fired":{"seq":0}}]},"commands":[]}"#,
+        r#"{"activation":{"number":1,"time":2,"jobs":[]},"commands":[{"complete_workflow":{"result":[-1.5e3,"é\u0000",true]}}]}"#,
+    ];
+
+    fn header() -> String {
+        let header = Header {
+            reprise_history: FORMAT,
+            id: "order-17".parse().unwrap(),
+            run_id: RunId(uuid::Uuid::nil()),
+            workflow: "shop/order".into(),
+            version: Version::of(b""),
+            activations: 2,
+        };
+        serde_json::to_string(&header).unwrap()
+    }
+
+    fn export() -> String {
+        format!("{}\n{}\n{}\n", header(), RECORDS[0], RECORDS[1])
+    }
+
+    fn read(text: impl AsRef<[u8]>) -> Result<Vec<String>, Error> {
+        let encode = |record: Record| String::from_utf8(record.encode()).unwrap();
+        let records = Reader::new(text.as_ref())?;
+        records.map(|record| record.map(encode)).collect()
+    }
+
+    #[track_caller]
+    fn check_error(text: impl AsRef<[u8]>, expected: &str) {
+        let message = read(text).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+
+    #[test]
+    fn a_file_that_an_editor_saved_reads_like_the_export() {
+        let export = export();
+        for saved in [
+            export.clone(),
+            export.trim_end().to_owned(),
+            export.replace('\n', "\r\n"),
+            format!("\u{feff}{export}"),
+            format!("\u{feff}\r\n{}", export.replace('\n', "\n \t\n\n")),
+        ] {
+            assert_eq!(read(saved).unwrap(), RECORDS);
+        }
+    }
+
+    #[test]
+    fn a_cut_at_any_byte_is_reported_as_truncation() {
+        let export = export();
+        for length in r#"{"reprise_history""#.len()..export.trim_end().len() {
+            check_error(&export.as_bytes()[..length], "it is truncated");
+        }
+    }
+
+    #[test]
+    fn a_cut_at_the_end_of_a_line_says_how_much_is_left() {
+        let cut = format!("{}\n{}\n", header(), RECORDS[0]);
+        check_error(cut, "1 whole activations of the 2");
+    }
+
+    #[test]
+    fn a_short_line_in_the_middle_is_damage() {
+        check_error(export().replace("[]}\n", "[\n"), "line 2 is damaged");
+    }
+
+    #[test]
+    fn records_out_of_order_or_beyond_the_count_are_damage() {
+        let swapped = format!("{}\n{}\n{}\n", header(), RECORDS[1], RECORDS[0]);
+        check_error(swapped, "activation 1 where 0 belongs");
+        check_error(export() + RECORDS[1], "announces only 2");
+    }
+
+    #[test]
+    fn a_newer_format_is_named_whatever_else_its_header_holds() {
+        check_error(r#"{"reprise_history":2,"id":[]}"#, "history format 2");
+    }
+
+    #[test]
+    fn other_files_are_not_histories() {
+        for text in ["", "\n\n", "hello\n", "{}\n", "\0asm", RECORDS[0]] {
+            check_error(text, "it is not a history");
+        }
+    }
+
+    #[test]
+    fn reading_ends_after_an_error() {
+        let header = header();
+        let reader = Reader::new(header.as_bytes()).unwrap();
+        assert_eq!(reader.take(2).count(), 1);
     }
 }
