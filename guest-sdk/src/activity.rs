@@ -36,6 +36,28 @@ pub fn call_activity<T>(name: &str, input: &impl Serialize) -> ActivityCall<T> {
 
 /// A call of an activity. Awaiting it schedules the activity and waits durably for its result;
 /// dropping it asks the activity to cancel. Options set here override those in `#[activity]`.
+///
+/// A call is typed, so one with the wrong input does not compile:
+///
+/// ```compile_fail,E0308
+/// # use reprise_sdk::prelude::*;
+/// #[activity]
+/// async fn charge(cents: u64) -> Result<()> {
+///     Ok(())
+/// }
+///
+/// let call = charge("ten");
+/// ```
+///
+/// Nor does an activity that cannot fail:
+///
+/// ```compile_fail,E0277
+/// # use reprise_sdk::prelude::*;
+/// #[activity]
+/// async fn charge(cents: u64) -> u64 {
+///     cents
+/// }
+/// ```
 #[must_use = "an activity is scheduled only when its call is awaited"]
 pub struct ActivityCall<T> {
     /// Taken by the first poll.

@@ -38,6 +38,32 @@ pub fn child_workflow<T>(name: &str, input: &impl Serialize) -> ChildCall<T> {
 
 /// A call of a child workflow. Awaiting it starts the child and waits for its result; dropping it
 /// cancels the child, unless that is detached.
+///
+/// A workflow's input needs only `Deserialize`:
+///
+/// ```
+/// # use reprise_sdk::prelude::*;
+/// #[derive(serde::Deserialize)]
+/// struct Parcel;
+///
+/// #[workflow]
+/// async fn ship(parcel: Parcel) -> Result<()> {
+///     Ok(())
+/// }
+/// ```
+///
+/// To be passed to a child it needs `Serialize` too:
+///
+/// ```compile_fail,E0277
+/// # use reprise_sdk::prelude::*;
+/// # #[derive(serde::Deserialize)]
+/// # struct Parcel;
+/// # #[workflow]
+/// # async fn ship(parcel: Parcel) -> Result<()> {
+/// #     Ok(())
+/// # }
+/// let call = ship::child(Parcel);
+/// ```
 #[must_use = "a child is started only when its call is awaited"]
 pub struct ChildCall<T> {
     /// Taken by the first poll.

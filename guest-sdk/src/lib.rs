@@ -76,5 +76,7 @@ pub mod prelude {
 /// What the macros expand to.
 #[doc(hidden)]
 pub mod __private {
+    pub use serde::Serialize;
+
     pub use crate::{bindings::generated, bindings::types::ActivityOptions, export::*};
 }

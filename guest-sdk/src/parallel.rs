@@ -7,7 +7,7 @@ use futures::{FutureExt, future::FusedFuture};
 use crate::{
     attempt,
     bindings::{op, program::Progress},
-    threads::Scope,
+    threads::{Scope, own_frame},
 };
 
 /// Runs each future as a thread of its own, waits for all of them, and returns their outputs in
@@ -36,7 +36,7 @@ pub fn parallel<F: IntoFuture>(
         let outputs: Vec<_> = branches.iter().map(|_| Cell::new(None)).collect();
         let threads = Branches(Scope::default());
         for (branch, output) in branches.into_iter().zip(&outputs) {
-            let body = branch.map(|value| {
+            let body = own_frame(branch).map(|value| {
                 output.set(Some(value));
                 Progress::Done
             });

@@ -22,7 +22,7 @@ use crate::{
     json,
     operation::Wait,
     publish_state, signal,
-    threads::{Body, Scope},
+    threads::{self, Body, Scope},
     time::millis,
 };
 
@@ -122,7 +122,7 @@ impl<'a, S: 'a> PhaseBuilder<'a, S> {
                 match payload {
                     Err(error) => signal::log_skipped(&name, &error),
                     Ok(payload) => {
-                        if let Err(error) = handler(phase, payload).await {
+                        if let Err(error) = threads::own_frame(handler(phase, payload)).await {
                             eprintln!("the handler of signal `{name}` failed: {error}");
                         }
                     }
@@ -162,7 +162,8 @@ impl<'a, S: 'a> PhaseBuilder<'a, S> {
         let (phase, handler) = (self.phase.clone(), Rc::new(handler));
         let start = move |input: &[u8]| -> Body<'a> {
             let (phase, handler, input) = (phase.clone(), handler.clone(), decode(input));
-            let answer = async move { json::encode(&handler(phase, input?).await?) };
+            let answer =
+                async move { json::encode(&threads::own_frame(handler(phase, input?)).await?) };
             Box::pin(async move { progress(answer.await) })
         };
         let handlers = &mut self.handlers.updates;

@@ -3,6 +3,7 @@
 use std::{
     cell::{Cell, RefCell},
     collections::{BTreeMap, BTreeSet},
+    hint::black_box,
     marker::PhantomData,
     mem,
     rc::Rc,
@@ -74,6 +75,11 @@ pub(crate) fn step(thread: Thread, woken: &[Handle]) -> Progress {
     }
     CURRENT.set(None);
     progress
+}
+
+/// Keeps the app's `future` from being inlined into the SDK, so that backtraces name it.
+pub(crate) fn own_frame<'a, F: Future + 'a>(future: F) -> LocalBoxFuture<'a, F::Output> {
+    black_box(Box::pin(future))
 }
 
 /// Has `waker` woken when the host next names `wait`.

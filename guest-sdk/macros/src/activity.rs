@@ -1,10 +1,12 @@
 //! `#[activity]`.
 
+use std::collections::BTreeSet;
+
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Error, LitInt, LitStr, Result, meta::ParseNestedMeta, parse::Parser};
 
-use crate::function::{Callable, Function};
+use crate::function::{Callable, Function, name_option};
 
 pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let mut function: Function = syn::parse2(item)?;
@@ -65,6 +67,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
 
 #[derive(Default)]
 struct Options {
+    given: BTreeSet<String>,
     name: Option<String>,
     external: bool,
     queue: Option<String>,
@@ -75,7 +78,13 @@ struct Options {
 impl Options {
     fn add(&mut self, option: ParseNestedMeta) -> Result<()> {
         let key = option.path.require_ident()?;
-        let text = || Ok::<_, Error>(option.value()?.parse::<LitStr>()?.value());
+        if !self.given.insert(key.to_string()) {
+            return Err(option.error(format!("`{key}` is given twice")));
+        }
+        if self.given.contains("local") && self.given.contains("external") {
+            return Err(option.error("an activity cannot be both `local` and `external`"));
+        }
+        let text = || name_option(&option);
         let mut set = |value| {
             let field = quote!(#key: ::core::option::Option::Some(#value));
             self.fields.push(field);

@@ -3,8 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{
-    Attribute, Error, FnArg, Result, ReturnType, Signature, Token, Type, Visibility,
+    Attribute, Error, FnArg, LitStr, Result, ReturnType, Signature, Token, Type, Visibility,
     ext::IdentExt,
+    meta::ParseNestedMeta,
     parse::{Parse, ParseStream},
     spanned::Spanned,
 };
@@ -25,7 +26,8 @@ pub struct Callable {
     pub argument: TokenStream,
     /// The type of a successful result.
     pub output: TokenStream,
-    takes_input: bool,
+    /// The type of the input, if there is one.
+    pub input: Option<Type>,
 }
 
 impl Parse for Function {
@@ -49,14 +51,26 @@ impl Function {
         self.signature.ident.unraw().to_string()
     }
 
+    /// Refuses a declaration that ends in a semicolon.
+    pub fn require_body(&self, kind: &str) -> Result<()> {
+        let missing = || Error::new_spanned(&self.signature, format!("{kind} needs a body"));
+        self.body.as_ref().map(drop).ok_or_else(missing)
+    }
+
     /// The types of the arguments. `kind` is "a workflow", "an activity" or "a query".
     pub fn argument_types(&self, kind: &str) -> Result<Vec<&Type>> {
         let signature = &self.signature;
-        if !signature.generics.params.is_empty() {
+        let generic = |at: &dyn ToTokens| {
             let message = format!("{kind} cannot be generic: the host calls it by name");
-            return Err(Error::new_spanned(&signature.generics, message));
+            Error::new_spanned(at, message)
+        };
+        if !signature.generics.params.is_empty() {
+            return Err(generic(&signature.generics));
         }
         let types = signature.inputs.iter().map(|input| match input {
+            FnArg::Typed(argument) if matches!(*argument.ty, Type::ImplTrait(_)) => {
+                Err(generic(&argument.ty))
+            }
             FnArg::Typed(argument) => Ok(&*argument.ty),
             FnArg::Receiver(_) => {
                 let message = format!("{kind} is a free function: it cannot take `self`");
@@ -80,7 +94,8 @@ impl Function {
                 "must return a `Result`, such as `Result<()>`",
             );
         };
-        let (parameter, argument) = match self.argument_types(kind)?[..] {
+        let types = self.argument_types(kind)?;
+        let (parameter, argument) = match types[..] {
             [] => (quote!(), quote!(&())),
             [input @ Type::Reference(_)] => {
                 return refuse(
@@ -97,7 +112,7 @@ impl Function {
             }
         };
         Ok(Callable {
-            takes_input: !parameter.is_empty(),
+            input: types.first().copied().cloned(),
             parameter,
             argument,
             output: quote_spanned! {returned.span()=>
@@ -125,6 +140,17 @@ impl Function {
     }
 }
 
+/// The value of an option that is a name. The host would refuse a bad one only at deployment.
+pub fn name_option(option: &ParseNestedMeta) -> Result<String> {
+    let literal: LitStr = option.value()?.parse()?;
+    let name = literal.value();
+    if !(1..=255).contains(&name.len()) || name.contains(char::is_control) {
+        let message = "a name has 1 to 255 bytes, and no control characters";
+        return Err(Error::new_spanned(literal, message));
+    }
+    Ok(name)
+}
+
 impl ToTokens for Function {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let (attributes, visibility) = (&self.attributes, &self.visibility);
@@ -138,9 +164,13 @@ impl Callable {
     /// A closure that decodes an input and calls `function` on it.
     pub fn starter(&self, function: TokenStream) -> TokenStream {
         let span = function.span();
-        let function = match self.takes_input {
-            true => function,
-            false => quote!(|_: ::reprise_sdk::__private::NoInput| #function()),
+        let (parameter, argument) = match &self.input {
+            Some(input) => (quote!(input: #input), quote!(input)),
+            None => (quote!(_: ::reprise_sdk::__private::NoInput), quote!()),
+        };
+        // Boxed, or it would be inlined into the SDK and be missing from backtraces.
+        let function = quote! {
+            |#parameter| ::reprise_sdk::futures::FutureExt::boxed_local(#function(#argument))
         };
         quote_spanned!(span=> |json| ::reprise_sdk::__private::start(json, #function))
     }

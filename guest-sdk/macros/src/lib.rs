@@ -7,6 +7,8 @@
 
 mod activity;
 mod function;
+#[cfg(test)]
+mod misuse;
 mod query;
 mod workflow;
 

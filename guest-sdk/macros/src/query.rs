@@ -2,20 +2,19 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Error, LitStr, Result, ReturnType, Type, parse::Parser};
+use syn::{Error, Result, ReturnType, Type, parse::Parser};
 
-use crate::function::Function;
+use crate::function::{Function, name_option};
 
 pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let function: Function = syn::parse2(item)?;
     let mut name = function.name();
     let mut workflow = quote!(::core::option::Option::None);
     let parser = syn::meta::parser(|option| {
-        let text = || Ok::<_, Error>(option.value()?.parse::<LitStr>()?.value());
         if option.path.is_ident("name") {
-            name = text()?;
+            name = name_option(&option)?;
         } else if option.path.is_ident("workflow") {
-            let text = text()?;
+            let text = name_option(&option)?;
             workflow = quote!(::core::option::Option::Some(#text));
         } else {
             return Err(option.error("unknown option; a query takes `name` and `workflow`"));
@@ -24,6 +23,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     });
     parser.parse2(options)?;
 
+    function.require_body("a query")?;
     let signature = &function.signature;
     if let Some(keyword) = signature.asyncness {
         let message = "a query cannot be `async`: it only reads the published state";

@@ -53,7 +53,7 @@ fn app_frames(backtrace: &WasmBacktrace) -> Option<String> {
     let symbols = backtrace.frames().iter().filter_map(|it| it.func_name());
     let mut names: Vec<_> = symbols
         .filter_map(|symbol| rustc_demangle::try_demangle(symbol).ok())
-        .map(|name| format!("{name:#}").replace("::{{closure}}", ""))
+        .map(|name| without_closures(&format!("{name:#}")))
         .filter(|name| {
             let home = name.trim_start_matches('<').split("::").next();
             !home.is_some_and(|home| PLUMBING.contains(&home))
@@ -65,4 +65,11 @@ fn app_frames(backtrace: &WasmBacktrace) -> Option<String> {
         writeln!(text, "  at {name:.MAX_FRAME_CHARS$}").ok()?;
     }
     text.pop().map(|_newline| text)
+}
+
+/// A path without the segments that the compiler made up, such as `{{closure}}` and `{closure#0}`.
+fn without_closures(path: &str) -> String {
+    let is_made_up = |segment: &str| segment.starts_with('{') && segment.ends_with('}');
+    let written: Vec<_> = path.split("::").filter(|it| !is_made_up(it)).collect();
+    written.join("::")
 }
