@@ -1,3 +1,4 @@
 //! Every end-to-end test, in one binary, since each binary links all of wasmtime.
 
 mod embedded;
+mod scenarios;
