@@ -1,13 +1,17 @@
 //! The engine's life, and what all of its tenants share.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha12Rng;
 use reprise_core::{Name, RunId, Seed, Timestamp};
 use reprise_sandbox::{Gate, INSTANCE_SLOTS, Sandbox};
-use reprise_store::Store;
+use reprise_store::{Run, Store};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
@@ -28,13 +32,16 @@ pub struct Engine {
     tenants: Mutex<HashMap<Name, Tenant>>,
 }
 
+type Observer = Box<dyn Fn(&Arc<Run>) + Send + Sync>;
+
 pub(crate) struct Host {
     pub store: Arc<dyn Store>,
     pub sandbox: Arc<Sandbox>,
     pub options: Options,
     pub clock: Clock,
     pub registry: Registry,
-    pub apps: LoadedApps,
+    pub apps: Arc<LoadedApps>,
+    pub observer: OnceLock<Observer>,
     pub instances: Mutex<Cache<RunId, CachedInstance>>,
     /// A place for each workflow instance that is in use.
     pub activations: Gate,
@@ -58,6 +65,24 @@ impl Engine {
         sandbox: Arc<Sandbox>,
         options: Options,
     ) -> Result<Self> {
+        Self::open_with(store, sandbox, Arc::default(), options).await
+    }
+
+    /// Abandons this engine's work, as a crash would, and starts another on the same store. The
+    /// apps stay loaded, so a simulation can afford this for every seed.
+    pub async fn restart(&self, options: Options) -> Result<Self> {
+        let host = &self.host;
+        host.abandon();
+        let (store, sandbox) = (host.store.clone(), host.sandbox.clone());
+        Self::open_with(store, sandbox, host.apps.clone(), options).await
+    }
+
+    async fn open_with(
+        store: Arc<dyn Store>,
+        sandbox: Arc<Sandbox>,
+        apps: Arc<LoadedApps>,
+        options: Options,
+    ) -> Result<Self> {
         let (clock, chance) = match options.simulation {
             None => (Clock::System, ChaCha12Rng::from_rng(&mut rand::rng())),
             Some(simulation) => {
@@ -73,7 +98,8 @@ impl Engine {
             options,
             clock,
             registry: Registry::new(cached),
-            apps: LoadedApps::default(),
+            apps,
+            observer: OnceLock::new(),
             instances: Mutex::new(Cache::new(cached, CACHED_INSTANCE_BYTES)),
             activations: Gate::new(ACTIVATIONS),
             attempts: Gate::new(ATTEMPTS),
@@ -109,6 +135,15 @@ impl Engine {
         self.host.clock.now()
     }
 
+    /// Shows `observer` each run as each of its moments leaves it. It must not block.
+    ///
+    /// # Panics
+    /// If the engine has an observer already.
+    pub fn observe(&self, observer: impl Fn(&Arc<Run>) + Send + Sync + 'static) {
+        let is_first = self.host.observer.set(Box::new(observer)).is_ok();
+        assert!(is_first, "an engine has one observer");
+    }
+
     /// Forgets every waiting run and every instance, so that each has to be replayed.
     pub fn evict_all(&self) {
         self.host.registry.evict_all();
@@ -135,12 +170,16 @@ impl Engine {
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        self.host.stopping.cancel();
-        self.host.aborted.cancel();
+        self.host.abandon();
     }
 }
 
 impl Host {
+    fn abandon(&self) {
+        self.stopping.cancel();
+        self.aborted.cancel();
+    }
+
     /// Runs `task` until it ends or the engine does.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         let aborted = self.aborted.clone();

@@ -5,7 +5,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use futures::FutureExt;
 use reprise_core::{ActivityFailure, ActivityOptions, AttemptResult, Failure, Millis};
-use reprise_sandbox::{Account, App, Attempt};
+use reprise_sandbox::{App, Attempt};
 use tokio::{
     sync::mpsc::UnboundedSender,
     time::{Instant, sleep, timeout},
@@ -27,7 +27,8 @@ pub trait Runner: Send + Sync {
 #[derive(Clone)]
 pub struct Sandboxed {
     app: Arc<App>,
-    account: Arc<Account>,
+    tenant: Tenant,
+    options: ActivityOptions,
 }
 
 /// An attempt that is to start.
@@ -50,7 +51,25 @@ pub(crate) struct Finished {
 impl Sandboxed {
     /// Runs an attempt in a fresh instance.
     pub async fn run(&self, attempt: &Arc<Attempt>) -> AttemptResult {
-        self.app.run_activity(&self.account, attempt).await
+        self.app.run_activity(&self.tenant.0.account, attempt).await
+    }
+
+    /// Runs an attempt under a deadline of its own, on the current runtime's clock, and returns
+    /// nothing if that passes. A simulation, whose clock stands still meanwhile, needs this.
+    pub async fn run_until_overdue(&self, attempt: &Arc<Attempt>) -> Option<AttemptResult> {
+        // A simulation's own account never pre-empts, so an endless loop would outlast any deadline.
+        let sandbox = &self.tenant.host().sandbox;
+        let account = sandbox.account(self.tenant.limits().clone());
+        tokio::select! {
+            biased;
+            result = self.app.run_activity(&account, attempt) => Some(result),
+            _ = watchdog(attempt, &self.options, || {}) => None,
+        }
+    }
+
+    /// How the activity runs, with its defaults filled in.
+    pub fn options(&self) -> &ActivityOptions {
+        &self.options
     }
 }
 
@@ -60,10 +79,12 @@ impl Launch {
         let result = if self.attempt.is_cancelled() && !self.is_repeat {
             Err(Failure::cancelled().into())
         } else {
+            // A driver that has gone drops this attempt too.
+            let tell_driver = || drop(driver.send(Mail::Heartbeat(self.attempt.task.seq)));
             tokio::select! {
                 biased;
                 result = self.work(&tenant) => result,
-                overdue = self.watchdog(&driver) => Err(overdue.into()),
+                overdue = watchdog(&self.attempt, &self.options, tell_driver) => Err(overdue.into()),
             }
         };
         let failed = result.as_ref().err();
@@ -77,7 +98,8 @@ impl Launch {
     async fn work(&self, tenant: &Tenant) -> AttemptResult {
         let sandboxed = Sandboxed {
             app: self.app.clone(),
-            account: tenant.0.account.clone(),
+            tenant: tenant.clone(),
+            options: self.options.clone(),
         };
         let work = async {
             let Some(runner) = &tenant.host().options.runner else {
@@ -96,21 +118,20 @@ impl Launch {
         let result = AssertUnwindSafe(work).catch_unwind().await;
         result.unwrap_or_else(|_| Err(panicked().into()))
     }
+}
 
-    /// Passes heartbeats on to the driver, and returns when the attempt is overdue.
-    async fn watchdog(&self, driver: &UnboundedSender<Mail>) -> Failure {
-        let started = Instant::now();
-        let mut allowed = Duration::from(self.options.time_allowed(Millis::default()));
-        while !allowed.is_zero() && timeout(allowed, self.attempt.beaten()).await.is_ok() {
-            // A driver that has gone drops this attempt too.
-            let _ = driver.send(Mail::Heartbeat(self.attempt.task.seq));
-            allowed = self.options.time_allowed(started.elapsed().into()).into();
-            let spacing = allowed.min(HEARTBEAT_SPACING) / 2;
-            sleep(spacing).await;
-            allowed -= spacing;
-        }
-        let (task, elapsed) = (&self.attempt.task, Millis::from(started.elapsed()));
-        let message = format!("activity `{}` timed out after {elapsed}", task.activity);
-        Failure::new(Failure::TIMEOUT, message)
+/// Passes heartbeats on, and returns when the attempt is overdue.
+async fn watchdog(attempt: &Attempt, options: &ActivityOptions, on_beat: impl Fn()) -> Failure {
+    let started = Instant::now();
+    let mut allowed = Duration::from(options.time_allowed(Millis::default()));
+    while !allowed.is_zero() && timeout(allowed, attempt.beaten()).await.is_ok() {
+        on_beat();
+        allowed = options.time_allowed(started.elapsed().into()).into();
+        let spacing = allowed.min(HEARTBEAT_SPACING) / 2;
+        sleep(spacing).await;
+        allowed -= spacing;
     }
+    let (task, elapsed) = (&attempt.task, Millis::from(started.elapsed()));
+    let message = format!("activity `{}` timed out after {elapsed}", task.activity);
+    Failure::new(Failure::TIMEOUT, message)
 }

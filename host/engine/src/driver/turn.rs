@@ -133,6 +133,9 @@ impl Driver {
         self.claimed = false;
 
         tenant.0.watchers.notify(&run);
+        if let Some(observe) = tenant.host().observer.get() {
+            observe(&run);
+        }
         for id in &recipients {
             tenant.host().registry.posted(tenant, id);
         }

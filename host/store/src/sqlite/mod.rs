@@ -61,6 +61,19 @@ impl Sqlite {
             database: Database::InMemory(Mutex::new(connection)),
         })
     }
+
+    /// Removes everything but the apps, which is far quicker than opening another store. No engine
+    /// may be driving it.
+    pub async fn keep_only_apps(&self) -> Result<()> {
+        let sql = "SELECT 'DELETE FROM ' || name FROM sqlite_schema WHERE type = 'table'
+                   AND name NOT IN ('host', 'components', 'versions', 'apps')";
+        let write = |db: &_| {
+            let deletions: Vec<String> = rows::all(db, sql, (), |row| Ok(row.get(0)?))?;
+            let delete = |sql: &String| execute(db, sql, ()).map(drop);
+            deletions.iter().try_for_each(delete)
+        };
+        self.database.write(write).await
+    }
 }
 
 #[async_trait]
