@@ -1,0 +1,129 @@
+//! The `reprise` program, and a conversation with its `test-host`.
+
+use std::{
+    env,
+    io::{self, BufReader},
+    panic::{self, AssertUnwindSafe},
+    path::{Path, PathBuf},
+    process::{Child, ChildStdin, ChildStdout, Command, Stdio},
+    time::Duration,
+};
+
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Attempt, Failure, json,
+    protocol::{self, Json, Request, Response},
+};
+
+/// A running `reprise test-host`.
+pub(crate) struct Host {
+    process: Child,
+    requests: ChildStdin,
+    responses: BufReader<ChildStdout>,
+}
+
+/// Runs a `reprise` command to its end. The error is all that it printed.
+#[track_caller]
+pub(crate) fn reprise(command: &str, paths: &[PathBuf]) -> Result<String, String> {
+    let mut process = Command::new(program());
+    let output = launched(process.arg(command).args(paths).output());
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    match output.status.success() {
+        true => Ok(stdout.into_owned()),
+        false => Err(format!("{stderr}{stdout}")),
+    }
+}
+
+impl Host {
+    #[track_caller]
+    pub fn start(component: &Path) -> Self {
+        let mut command = Command::new(program());
+        command.arg("test-host");
+        let mut process = launched(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn());
+        let mut host = Self {
+            requests: process.stdin.take().expect("it is piped"),
+            responses: BufReader::new(process.stdout.take().expect("it is piped")),
+            process,
+        };
+        let (theirs, ours) = (host.read::<u32>(), protocol::VERSION);
+        assert!(
+            theirs == ours,
+            "{} speaks test protocol {theirs}, and this copy of reprise-test speaks {ours}; \
+             replace the copy with the one that `reprise new` writes",
+            program().display()
+        );
+        let component = component.to_owned();
+        let no_mocks = |_: &mut Attempt| unreachable!("nothing runs before the app is loaded");
+        host.ask::<()>(&Request::Load { component }, no_mocks);
+        host
+    }
+
+    /// A mock's panic goes on only after the reply, so that the conversation stays in step and
+    /// the histories can still be fetched.
+    #[track_caller]
+    pub fn ask<T: DeserializeOwned>(
+        &mut self,
+        request: &Request,
+        mut mock: impl FnMut(&mut Attempt) -> Result<Json, Failure>,
+    ) -> T {
+        let mut panicked = None;
+        connected(protocol::write(&mut self.requests, request));
+        let reply = loop {
+            let mut attempt = match self.read() {
+                Response::Mock(attempt) => attempt,
+                Response::Done(reply) => break Ok(reply),
+                Response::Failed(reason) => break Err(reason),
+            };
+            let mut mocked: Option<(_, Duration)> = None;
+            if panicked.is_none() {
+                match panic::catch_unwind(AssertUnwindSafe(|| mock(&mut attempt))) {
+                    Ok(outcome) => mocked = Some((outcome, attempt.duration)),
+                    Err(panic) => panicked = Some(panic),
+                }
+            }
+            connected(protocol::write(&mut self.requests, &mocked));
+        };
+        match (panicked, reply) {
+            (Some(panic), _) => panic::resume_unwind(panic),
+            (None, Ok(reply)) => json::decode(&reply, "the test host's reply"),
+            (None, Err(reason)) => panic!("{reason}"),
+        }
+    }
+
+    #[track_caller]
+    fn read<T: DeserializeOwned>(&mut self) -> T {
+        connected(protocol::read(&mut self.responses))
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        // It holds nothing worth saving, and an error means that it has gone already.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+fn program() -> PathBuf {
+    env::var_os("REPRISE_BIN").map_or("reprise".into(), PathBuf::from)
+}
+
+#[track_caller]
+fn launched<T>(result: io::Result<T>) -> T {
+    match result {
+        Ok(launched) => launched,
+        Err(error) => panic!(
+            "cannot run {}: {error}; put `reprise` on the PATH, or set REPRISE_BIN to its path",
+            program().display()
+        ),
+    }
+}
+
+#[track_caller]
+fn connected<T>(result: io::Result<T>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => panic!("`reprise test-host` has stopped; see its output above ({error})"),
+    }
+}
