@@ -17,7 +17,7 @@ pub struct Failure {
     #[serde(
         default,
         skip_serializing_if = "Option::is_none",
-        deserialize_with = "crate::payload::present"
+        deserialize_with = "Payload::present"
     )]
     pub details: Option<Payload>,
     /// Where the guest was. Guests never see it.

@@ -58,6 +58,11 @@ impl Payload {
         self.as_str() == "null"
     }
 
+    /// For `deserialize_with`: reads a field that is there as `Some`, even when it is `null`.
+    pub fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Self>, D::Error> {
+        Self::deserialize(field).map(Some)
+    }
+
     fn compact(raw: Box<RawValue>) -> Result<Self, BadPayload> {
         let text = raw.get();
         let mut compacted = String::new();
@@ -135,11 +140,6 @@ impl fmt::Debug for Payload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
     }
-}
-
-/// Reads a field that is there as `Some`, even when it is `null`.
-pub(crate) fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Payload>, D::Error> {
-    Payload::deserialize(from).map(Some)
 }
 
 #[cfg(test)]

@@ -15,8 +15,8 @@ use reprise_store::{Run, Store};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Options, Result, Tenant, apps::LoadedApps, cache::Cache, clock::Clock, driver::CachedInstance,
-    registry::Registry,
+    Options, Result, Tenant, access::Access, apps::LoadedApps, cache::Cache, clock::Clock,
+    driver::CachedInstance, registry::Registry,
 };
 
 const CACHED_RUNS: usize = 1024;
@@ -28,7 +28,8 @@ const _: () = assert!(CACHED_RUNS + 2 * ACTIVATIONS + ATTEMPTS <= INSTANCE_SLOTS
 
 /// A running host. Dropping it abandons its work, as a crash would; [`Engine::stop`] is gentler.
 pub struct Engine {
-    host: Arc<Host>,
+    pub(crate) host: Arc<Host>,
+    pub(crate) access: Access,
     tenants: Mutex<HashMap<Name, Tenant>>,
 }
 
@@ -109,6 +110,7 @@ impl Engine {
             chance: Mutex::new(chance),
         };
         let engine = Self {
+            access: Access::load(&*host.store).await?,
             host: Arc::new(host),
             tenants: Mutex::default(),
         };

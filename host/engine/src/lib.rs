@@ -5,16 +5,19 @@
 //! [`Tenant`]s. A run that has something to do has a driver, a task that owns its id; a run that
 //! waits is only a row, until a request or its tenant's scheduler starts a driver again.
 
+mod access;
 mod apps;
 mod cache;
 mod clock;
 mod driver;
 mod engine;
+mod entries;
 mod error;
 mod inspect;
 mod mail;
 mod options;
 mod registry;
+mod releases;
 mod requests;
 mod runner;
 mod scheduler;
@@ -25,11 +28,13 @@ pub use reprise_sandbox::{App, Attempt, Sandbox};
 pub use reprise_store as store;
 
 pub use self::{
+    access::{Scope, Token},
     engine::Engine,
     error::{Error, Result},
     inspect::Description,
     mail::{NewRun, NewSignal},
     options::{Options, Simulation},
+    releases::Release,
     requests::{Started, UpdateStatus},
     runner::{Runner, Sandboxed},
     tenant::Tenant,

@@ -13,9 +13,6 @@ use crate::{
     watch::Interest,
 };
 
-/// A request counts once more for each of these that it holds.
-const REQUEST_UNIT_BYTES: usize = 64 << 10;
-
 /// The answer to a start.
 #[derive(Debug)]
 pub struct Started {
@@ -151,9 +148,9 @@ impl Tenant {
         let busy = |_| Error::Busy("too many requests are waiting; try again shortly".into());
         let (reply, replied) = oneshot::channel();
         let request = Request {
+            _place: self.reserve(action.size())?,
             action,
             reply,
-            _place: place.map_err(busy)?,
         };
         self.host().registry.send(self, id, Mail::Request(request));
         replied.await.map_err(|_| Error::stopping())?

@@ -6,9 +6,10 @@ use parking_lot::Mutex;
 use reprise_core::{Limits, Name};
 use reprise_sandbox::{Account, Share};
 use reprise_store::{Address, Current, Store};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{
+    Error, Result,
     engine::Host,
     scheduler::{self, Alarm},
     watch::Watchers,
@@ -17,8 +18,9 @@ use crate::{
 const DRIVEN_RUNS: usize = 1024;
 const ACTIVATIONS: usize = 64;
 const ATTEMPTS: usize = 512;
-/// Requests that wait for their run. A large one counts as several.
 const QUEUED_REQUESTS: usize = 8192;
+/// A request counts once more for each of these that it holds.
+const REQUEST_UNIT_BYTES: usize = 64 << 10;
 
 /// One tenant's apps and runs. Nothing of another tenant can be reached through it.
 #[derive(Clone)]
@@ -77,6 +79,13 @@ impl Tenant {
     /// The bounds on its guests and on what they are sent.
     pub fn limits(&self) -> &Limits {
         self.0.account.limits()
+    }
+
+    /// Makes room for a request of this size for as long as the result lives, or pushes back.
+    pub fn reserve(&self, bytes: usize) -> Result<OwnedSemaphorePermit> {
+        let units = (1 + bytes / REQUEST_UNIT_BYTES).min(QUEUED_REQUESTS);
+        let place = self.0.requests.clone().try_acquire_many_owned(units as u32);
+        place.map_err(|_| Error::Busy("too many requests are waiting; try again shortly".into()))
     }
 
     pub(crate) fn host(&self) -> &Host {

@@ -1,4 +1,4 @@
-//! Apps and their versions.
+//! What is stored beside runs: apps, their versions, and small entries.
 
 use reprise_core::{Manifest, Name, Timestamp, Version};
 
@@ -24,4 +24,17 @@ pub struct Current {
     pub version: Version,
     /// Since when.
     pub since: Timestamp,
+}
+
+/// A small value that the engine encodes and the store only files, such as a token or a secret.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// What sort of value it is.
+    pub kind: &'static str,
+    /// Whose it is.
+    pub tenant: Name,
+    /// Which of that tenant's it is.
+    pub name: Name,
+    /// The value.
+    pub value: Vec<u8>,
 }

@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use reprise_core::{Job, Name, Payload, RunId, Seq, Timestamp, Version};
 
 pub use self::{
-    catalog::{AppVersion, Current},
+    catalog::{AppVersion, Current, Entry},
     moment::{Changes, Delivery, LogChunk, Moment, Receipt, Recipient, Request, Successor},
     run::{
         Address, Disposition, Identity, Notes, Position, Run, RunKey, Standing, Status,
@@ -89,6 +89,18 @@ pub trait Store: Send + Sync {
 
     /// The component that has this hash.
     async fn component(&self, version: &Version) -> Result<Vec<u8>>;
+
+    /// The versions of an app and when each was uploaded, newest first.
+    async fn versions(&self, tenant: &Name, app: &Name) -> Result<Vec<(Version, Timestamp)>>;
+
+    /// Stores entries together, over any that have the same kind, tenant and name.
+    async fn put_entries(&self, entries: Vec<Entry>) -> Result<()>;
+
+    /// Every tenant's entries of one kind.
+    async fn entries(&self, kind: &'static str) -> Result<Vec<Entry>>;
+
+    /// Removes an entry, if it is there.
+    async fn delete_entry(&self, kind: &'static str, tenant: &Name, name: &Name) -> Result<()>;
 
     /// Finishes the writes under way, and refuses any more.
     async fn close(&self);

@@ -22,8 +22,8 @@ use self::{
     rows::{encode, execute},
 };
 use crate::{
-    Address, AppVersion, Claimed, Current, Error, Filter, Inbox, LogChunk, Moment, Request, Result,
-    Run, RunKey, Store, Task,
+    Address, AppVersion, Claimed, Current, Entry, Error, Filter, Inbox, LogChunk, Moment, Request,
+    Result, Run, RunKey, Store, Task,
 };
 
 /// A [`Store`] on SQLite, in WAL mode with `synchronous=FULL`.
@@ -258,6 +258,51 @@ impl Store for Sqlite {
             bytes.ok_or_else(|| Error::Failed(format!("component {version} is missing")))
         };
         self.database.read(read).await
+    }
+
+    async fn versions(&self, tenant: &Name, app: &Name) -> Result<Vec<(Version, Timestamp)>> {
+        let (tenant, app) = (tenant.clone(), app.clone());
+        let sql = "SELECT version, created_at FROM versions WHERE tenant = ?1 AND app = ?2
+                   ORDER BY rowid DESC";
+        let read = move |db: &_| {
+            rows::all(db, sql, (&*tenant, &*app), |row| {
+                Ok((rows::parsed(row, 0)?, rows::time(row, 1)?))
+            })
+        };
+        self.database.read(read).await
+    }
+
+    async fn put_entries(&self, entries: Vec<Entry>) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO entries VALUES (?1, ?2, ?3, ?4)";
+        let write = move |db: &_| {
+            entries.iter().try_for_each(|entry| {
+                let row = (entry.kind, &*entry.tenant, &*entry.name, &entry.value);
+                execute(db, sql, row).map(drop)
+            })
+        };
+        self.database.write(write).await
+    }
+
+    async fn entries(&self, kind: &'static str) -> Result<Vec<Entry>> {
+        let sql = "SELECT tenant, name, value FROM entries WHERE kind = ?1";
+        let read = move |db: &_| {
+            rows::all(db, sql, [kind], |row| {
+                Ok(Entry {
+                    kind,
+                    tenant: rows::parsed(row, 0)?,
+                    name: rows::parsed(row, 1)?,
+                    value: row.get(2)?,
+                })
+            })
+        };
+        self.database.read(read).await
+    }
+
+    async fn delete_entry(&self, kind: &'static str, tenant: &Name, name: &Name) -> Result<()> {
+        let (tenant, name) = (tenant.clone(), name.clone());
+        let sql = "DELETE FROM entries WHERE kind = ?1 AND tenant = ?2 AND name = ?3";
+        let write = move |db: &_| execute(db, sql, (kind, &*tenant, &*name)).map(drop);
+        self.database.write(write).await
     }
 
     async fn close(&self) {

@@ -2,6 +2,14 @@
 CREATE TABLE host (token INTEGER NOT NULL) STRICT;
 INSERT INTO host VALUES (0);
 
+CREATE TABLE entries (
+    kind TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    name TEXT NOT NULL,
+    value BLOB NOT NULL,
+    PRIMARY KEY (kind, tenant, name)
+) STRICT;
+
 CREATE TABLE components (
     version TEXT PRIMARY KEY,
     bytes BLOB NOT NULL

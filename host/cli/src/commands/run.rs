@@ -1,0 +1,94 @@
+//! `reprise run`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use reprise_core::{Name, Payload};
+use reprise_engine::store::WorkflowName;
+use reprise_server::api;
+
+use super::{Which, apps, records::LogFollower, waiting, with_client};
+use crate::{
+    Globals,
+    app::LocalApp,
+    client::{Call, Client, fresh_name},
+    exit::usage,
+    host::Role,
+    input::Input,
+    show,
+};
+
+#[derive(Args)]
+pub struct Run {
+    /// A crate's folder, or a .wasm file
+    #[arg(default_value = ".")]
+    app: PathBuf,
+    /// The workflow's name [default: the app's only one]
+    workflow: Option<Name>,
+    #[command(flatten)]
+    input: Input,
+    /// The run's id. If a run has it, that run is picked up [default: a fresh one]
+    #[arg(long)]
+    id: Option<Name>,
+}
+
+impl Run {
+    pub fn run(self, globals: Globals) -> Result<()> {
+        let input = self.input.read()?;
+        let app = LocalApp::find(&self.app)?;
+        let id = self.id.clone().unwrap_or_else(fresh_name);
+        let farewell = format!("stopped; the run is safe, and `--id {id}` picks it up again");
+        with_client(globals, Role::Drive, farewell, async |client| {
+            let which = Which::newest(id);
+            self.start(client, &app, &which, input).await?;
+            waiting::print_result(client, &which, Some(LogFollower::default())).await
+        })
+    }
+
+    async fn start(
+        &self,
+        client: &mut Client,
+        app: &LocalApp,
+        which: &Which,
+        input: Payload,
+    ) -> Result<()> {
+        let deployed = apps::upload(client, app, false).await?;
+        let workflow = WorkflowName {
+            name: choose_workflow(self.workflow.clone(), &deployed.workflows)?,
+            app: deployed.app,
+        };
+        // With no input to compare, any run of this workflow under the id is the one that is meant.
+        if self.id.is_some()
+            && !self.input.is_given()
+            && let Ok(run) = client.fetch::<api::Run>(which.get(&[])).await
+            && run.workflow == workflow
+        {
+            show::note(format_args!("picking up run {}", run.id));
+            return Ok(());
+        }
+        let start = api::Start {
+            workflow,
+            input,
+            id: Some(which.id.clone()),
+            version: Some(deployed.version),
+            reuse_id: false,
+            signal: None,
+        };
+        let run: api::Run = client.fetch(Call::post(&["runs"], &start)).await?;
+        show::note(format_args!("running {} as {}", run.workflow, run.id));
+        Ok(())
+    }
+}
+
+/// The workflow that was named, or else the only one.
+pub fn choose_workflow(named: Option<Name>, known: &[Name]) -> Result<Name> {
+    match (named, known) {
+        (Some(name), _) => Ok(name),
+        (None, [only]) => Ok(only.clone()),
+        (None, _) => Err(usage(format!(
+            "name the workflow to run: {}",
+            show::joined(known)
+        ))),
+    }
+}

@@ -1,0 +1,70 @@
+//! `reprise serve`.
+
+use std::{
+    io::IsTerminal,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use clap::Args;
+use tracing_subscriber::EnvFilter;
+
+use crate::{
+    Globals,
+    config::{Config, Log, LogFormat},
+    data::Data,
+    exit::usage,
+    host::{self, Host, Role},
+};
+
+/// How long to wait for a short command that happens to be hosting.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Args)]
+pub struct Serve {
+    /// The host and port to listen on; port 0 takes any free one [default: 127.0.0.1:7878]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    /// Take requests, but start no activity and wake no run
+    #[arg(long)]
+    paused: bool,
+}
+
+impl Serve {
+    pub async fn run(self, globals: &Globals) -> Result<()> {
+        let stop = host::stop_signal()?;
+        let data = Data::locate(globals)?;
+        let mut config = Config::load(globals, &data)?;
+        config.server.listen = self.listen.unwrap_or(config.server.listen);
+        start_logging(&config.log)?;
+
+        let (paused, began) = (self.paused, Instant::now());
+        let host = loop {
+            match Host::start(&data, &config, Role::Serve { paused }).await {
+                Err(error) if host::is_in_use(&error) && began.elapsed() < PATIENCE => {
+                    tokio::time::sleep(Duration::from_millis(20)).await;
+                }
+                started => break started?,
+            }
+        };
+        tracing::info!(url = host.url, data = %data.path().display(), paused, "serving");
+        stop.await;
+        tracing::info!("stopping");
+        host.stop().await;
+        Ok(())
+    }
+}
+
+fn start_logging(log: &Log) -> Result<()> {
+    let filter = EnvFilter::try_new(&log.level);
+    let filter = filter.map_err(|error| usage(format!("log.level is wrong: {error}")))?;
+    let logger = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false);
+    let logger = logger.with_writer(std::io::stderr);
+    match log.format {
+        LogFormat::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => logger.json().flatten_event(true).init(),
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! Tenants and their tokens.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use reprise_core::Name;
+use reprise_engine::Scope;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// A tenant to create.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewTenant {
+    /// Its name.
+    #[schema(value_type = String, pattern = "^[a-z0-9_-]{1,63}$")]
+    pub name: Name,
+}
+
+/// A tenant that was created.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct CreatedTenant {
+    /// Its name.
+    #[schema(value_type = String)]
+    pub name: Name,
+    /// Its first token, which has every scope. It is not shown again.
+    pub token: String,
+}
+
+/// A token to create.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewToken {
+    /// What it may do: any of `deploy`, `start`, `signal`, `read` and `work`.
+    #[schema(value_type = Vec<String>, example = json!(["signal"]))]
+    pub scopes: BTreeSet<Scope>,
+}
+
+/// A token.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Token {
+    /// What it is revoked by.
+    #[schema(value_type = String)]
+    pub id: Name,
+    /// What it may do.
+    #[schema(value_type = Vec<String>)]
+    pub scopes: BTreeSet<Scope>,
+    /// When it was made.
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Timestamp,
+    /// The token itself, only in the answer that creates it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token: Option<String>,
+}
+
+/// A tenant's tokens.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Tokens {
+    /// Oldest first.
+    pub tokens: Vec<Token>,
+}
+
+impl Token {
+    pub(crate) fn new(token: &reprise_engine::Token, secret: Option<String>) -> Self {
+        Self {
+            id: token.id.clone(),
+            scopes: token.scopes.clone(),
+            created_at: token.created_at.into(),
+            token: secret,
+        }
+    }
+}
