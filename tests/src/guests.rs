@@ -36,6 +36,11 @@ pub fn path(name: &str) -> PathBuf {
     entry.or_insert_with(|| build(name)).clone()
 }
 
+/// That path, as a command's argument.
+pub fn file(name: &str) -> String {
+    path(name).display().to_string()
+}
+
 /// The bytes of that component.
 pub fn component(name: &str) -> Vec<u8> {
     std::fs::read(path(name)).expect("the guest was built")

@@ -115,13 +115,24 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     })
 }
 
+#[expect(
+    deprecated,
+    reason = "wasmtime's HTTP already links ring, and one provider is enough"
+)]
+pub fn crypto() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 fn load_tls(tls: &config::Tls) -> Result<rustls::ServerConfig> {
     let (certificate, key) = (tls.certificate.display(), tls.key.display());
     let chain = CertificateDer::pem_file_iter(&tls.certificate).and_then(Iterator::collect);
     let chain = chain.with_context(|| format!("cannot read the certificate in {certificate}"))?;
     let private = PrivateKeyDer::from_pem_file(&tls.key);
     let private = private.with_context(|| format!("cannot read the key in {key}"))?;
-    let builder = rustls::ServerConfig::builder().with_no_client_auth();
+    let builder = rustls::ServerConfig::builder_with_provider(crypto().into());
+    let builder = builder
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth();
     let config = builder.with_single_cert(chain, private);
     config.with_context(|| format!("{certificate} and {key} do not make a pair"))
 }

@@ -58,6 +58,6 @@ struct Globals {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     // It fails only if a provider is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = host::crypto().install_default();
     exit::report(cli.command.execute(cli.globals))
 }

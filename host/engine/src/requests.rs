@@ -143,9 +143,6 @@ impl Tenant {
         if self.host().stopping.is_cancelled() {
             return Err(Error::stopping());
         }
-        let units = 1 + action.size() / REQUEST_UNIT_BYTES;
-        let place = self.0.requests.clone().try_acquire_many_owned(units as u32);
-        let busy = |_| Error::Busy("too many requests are waiting; try again shortly".into());
         let (reply, replied) = oneshot::channel();
         let request = Request {
             _place: self.reserve(action.size())?,

@@ -10,7 +10,6 @@ use axum::{
 };
 use reprise_core::{Name, Outcome};
 use reprise_engine::{NewSignal, Scope, UpdateStatus};
-use serde_json::Value;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{Wait, Which};

@@ -1,0 +1,32 @@
+//! Measures Reprise through its real interfaces, with default settings, and checks every result.
+//!
+//! `make bench` runs every case, and `make bench CASES="chain3 replay"` runs some.
+
+mod load;
+mod report;
+mod runs;
+
+const CASES: &[(&str, fn())] = &[
+    ("disk", runs::disk),
+    ("chain3", runs::chain3),
+    ("chain1000", runs::chain1000),
+    ("fanout1000", runs::fanout1000),
+    ("messages", runs::messages),
+    ("replay", runs::replay),
+    ("startup", runs::startup),
+];
+
+fn main() {
+    let arguments = std::env::args().skip(1);
+    let wanted: Vec<_> = arguments.filter(|word| !word.starts_with('-')).collect();
+    let known: Vec<_> = CASES.iter().map(|(name, _)| *name).collect();
+    for name in &wanted {
+        assert!(known.contains(&&**name), "{name} is not one of {known:?}");
+    }
+    for (name, case) in CASES {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            println!("{name}");
+            case();
+        }
+    }
+}
