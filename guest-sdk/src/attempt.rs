@@ -1,14 +1,10 @@
 //! The inside of an activity: one attempt, in an instance of its own.
 
-use std::{
-    cell::Cell,
-    pin::pin,
-    task::{Context, Poll, Waker},
-};
+use std::cell::Cell;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Error, Result, bindings::activity_op, json};
+use crate::{Error, Result, bindings::activity_op, json, reactor};
 
 thread_local! {
     static RUNNING: Cell<bool> = const { Cell::new(false) };
@@ -59,19 +55,23 @@ pub fn heartbeat(progress: &impl Serialize) -> Result<()> {
     }
 }
 
+/// The value of a secret that the operator has made readable. Only for activities.
+///
+/// Whatever the activity returns or prints is recorded, so keep the value out of both.
+pub fn secret(name: &str) -> Result<String> {
+    activity_op::secret(name).map_err(|refusal| Error::new("denied", refusal).non_retryable())
+}
+
 /// Whether this instance runs an activity.
 pub(crate) fn is_running() -> bool {
     RUNNING.get()
 }
 
-/// Runs an attempt to its end. Its I/O blocks, so there is nothing to wait for between polls.
-pub(crate) fn run<T>(attempt: impl Future<Output = T>) -> T {
+/// Runs an attempt to its end.
+pub(crate) fn run<T>(attempt: impl Future<Output = Result<T>>) -> Result<T> {
     RUNNING.set(true);
-    let mut attempt = pin!(attempt);
-    let mut context = Context::from_waker(Waker::noop());
-    loop {
-        if let Poll::Ready(result) = attempt.as_mut().poll(&mut context) {
-            return result;
-        }
-    }
+    reactor::block_on(attempt).unwrap_or_else(|| {
+        let message = "the activity is deadlocked: it waits, but for no request and no timer";
+        Err(Error::new("deadlock", message).non_retryable())
+    })
 }

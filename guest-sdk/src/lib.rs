@@ -29,17 +29,19 @@ mod chance;
 mod child;
 mod error;
 mod export;
+pub mod http;
 mod json;
 mod operation;
 mod parallel;
 mod phase;
+mod reactor;
 mod run;
 mod signal;
 mod threads;
 mod time;
 
 pub use activity::{ActivityCall, call_activity};
-pub use attempt::{ActivityInfo, activity_info, heartbeat};
+pub use attempt::{ActivityInfo, activity_info, heartbeat, secret};
 pub use cancel::{Saga, is_cancelled, saga, shield};
 pub use chance::{random, uuid4};
 pub use child::{Child, ChildCall, child_workflow};
@@ -67,8 +69,8 @@ pub mod prelude {
 
     pub use crate::{
         Error, Phase, Result, Saga, activity, activity_info, bail, call_activity, child_workflow,
-        continue_as_new, deprecate_patch, export_app, heartbeat, is_cancelled, now, parallel,
-        patched, phase, publish_state, query, random, saga, shield, signal_workflow, sleep,
+        continue_as_new, deprecate_patch, export_app, heartbeat, http, is_cancelled, now, parallel,
+        patched, phase, publish_state, query, random, saga, secret, shield, signal_workflow, sleep,
         timeout, upsert_search_attributes, uuid4, wait_for_signal, workflow, workflow_info,
     };
 }

@@ -10,7 +10,7 @@ use futures::{
     future::{Either, FusedFuture, select},
 };
 
-use crate::{Error, Result, attempt, bindings::op, operation::Wait};
+use crate::{Error, Result, attempt, bindings::op, operation::Wait, reactor};
 
 /// The current time. In a workflow it stands still during an activation, and replays exactly.
 pub fn now() -> SystemTime {
@@ -18,11 +18,12 @@ pub fn now() -> SystemTime {
 }
 
 /// Waits for `duration`, durably: the run costs nothing meanwhile and survives restarts. It
-/// fails only if the run is cancelled. In an activity it is an ordinary sleep.
+/// fails only if the run is cancelled. In an activity it waits in real time, while the
+/// activity's other futures go on.
 pub fn sleep(duration: Duration) -> impl FusedFuture<Output = Result<()>> + Unpin {
     Box::pin(async move {
         if attempt::is_running() {
-            std::thread::sleep(duration);
+            reactor::sleep(duration).await;
             return Ok(());
         }
         let timer = Wait::open("start a timer", || op::start_timer(millis(duration)));

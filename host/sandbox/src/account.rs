@@ -10,8 +10,9 @@ use std::{
 
 use parking_lot::RwLock;
 use reprise_core::{Exceeded, Limits};
+use tokio::sync::Semaphore;
 
-use crate::{Grants, Secret, Share};
+use crate::{Grants, Secret, Share, egress::Client};
 
 /// A tenant's limits, what its activities may reach, what it has used, and its place in the
 /// queues for the CPU and the compiler.
@@ -20,6 +21,8 @@ pub struct Account {
     /// `None` if a slow guest keeps its thread, so that nothing depends on real time.
     pub(crate) turns: Option<Share>,
     pub(crate) compiles: Option<Share>,
+    /// A place for each HTTP request that is under way.
+    pub(crate) requests: Arc<Semaphore>,
     reach: RwLock<Arc<Reach>>,
     cpu_ns: AtomicU64,
     memory_bytes: AtomicU64,
@@ -30,6 +33,7 @@ pub struct Account {
 pub(crate) struct Reach {
     pub grants: Arc<Grants>,
     pub secrets: Arc<[Secret]>,
+    pub client: Arc<Client>,
 }
 
 impl Account {
@@ -46,7 +50,9 @@ impl Account {
 
     /// Replaces what attempts that start from now on may reach. At first that is nothing.
     pub fn set_grants(&self, grants: Grants) {
-        Arc::make_mut(&mut self.reach.write()).grants = Arc::new(grants);
+        let mut reach = self.reach.write();
+        let reach = Arc::make_mut(&mut reach);
+        (reach.grants, reach.client) = (Arc::new(grants), Arc::default());
     }
 
     /// Replaces the secrets of attempts that start from now on.
@@ -65,7 +71,9 @@ impl Account {
     }
 
     pub(crate) fn new(limits: Limits, turns: Option<Share>, compiles: Option<Share>) -> Arc<Self> {
+        let requests = limits.http_concurrency.clamp(1, Semaphore::MAX_PERMITS);
         Arc::new(Self {
+            requests: Arc::new(Semaphore::new(requests)),
             limits: Arc::new(limits),
             turns,
             compiles,
@@ -73,6 +81,10 @@ impl Account {
             cpu_ns: AtomicU64::new(0),
             memory_bytes: AtomicU64::new(0),
         })
+    }
+
+    pub(crate) fn reach(&self) -> Arc<Reach> {
+        self.reach.read().clone()
     }
 
     pub(crate) fn charge_cpu(&self, ns: u64) {

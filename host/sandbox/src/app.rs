@@ -13,7 +13,15 @@ use crate::{
 };
 
 /// The WASI 0.2 packages that an app may import.
-const WASI: &[&str] = &["cli", "clocks", "filesystem", "io", "random", "sockets"];
+const WASI: &[&str] = &[
+    "cli",
+    "clocks",
+    "filesystem",
+    "http",
+    "io",
+    "random",
+    "sockets",
+];
 
 /// One version of an app.
 pub struct App {

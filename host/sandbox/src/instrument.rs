@@ -18,8 +18,8 @@ use wasmtime::{Result, error::Context as _};
 
 use crate::runtime;
 
-/// Part of the cache's key. Raise it with any change to what this module produces.
-pub(crate) const REVISION: u32 = 1;
+/// Part of the cache's key. Raise it with any change to what is added to a component.
+pub(crate) const REVISION: u32 = 2;
 
 /// What the name of each added export begins with.
 pub(crate) const PREFIX: &str = "reprise-state-";

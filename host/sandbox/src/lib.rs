@@ -1,14 +1,16 @@
 //! Runs an app's code in WebAssembly instances. This is the only crate that names wasmtime.
 //!
 //! A [`Sandbox`] compiles components into [`App`]s. A [`WorkflowInstance`] sees virtual time and
-//! seeded randomness and can reach nothing else; an activity [`Attempt`] gets a real WASI. Both
-//! are bounded by an [`Account`], and take turns on the CPU once they prove slow.
+//! seeded randomness and can reach nothing else; an activity [`Attempt`] gets a real WASI, with
+//! what its [`Grants`] allow. Both are bounded by an [`Account`], and take turns on the CPU once they
+//! prove slow.
 
 mod account;
 mod activity;
 mod app;
 mod bindings;
 mod compile;
+mod egress;
 mod fair;
 mod grants;
 mod guard;

@@ -1,30 +1,35 @@
-//! Activity instances: one for each attempt, with real clocks and real randomness.
+//! Activity instances: one for each attempt, with real clocks, real randomness and its grants.
 
 mod attempt;
+mod http;
 mod ops;
 mod stdio;
 
 use std::sync::Arc;
 
-use reprise_core::{ActivityFailure, AttemptResult};
+use reprise_core::{ActivityFailure, AttemptResult, Exceeded, Failure, Fault};
 use wasmtime::{
     Engine, Result,
-    component::{Linker, ResourceTable},
+    component::{Linker, ResourceTable, ResourceTableError},
 };
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::WasiHttpCtx;
 
 pub use self::attempt::Attempt;
 pub(crate) use self::ops::link;
-use self::stdio::Log;
+use self::{http::Hooks, stdio::Log};
 use crate::{
-    Account, App,
+    Account, App, Directory,
     bindings::{program, types},
     guard::{self, Guard, Guarded},
     trap,
 };
 
-const MAX_HANDLES: usize = 1000;
+const MAX_HANDLES: usize = 512;
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
+const CALL_SLACK_BYTES: usize = 4 << 20;
+/// How Rust reports a path that is under no directory.
+const NO_SUCH_FILE: &str = "(os error 44)";
 
 type Returned = Result<Vec<u8>, program::ActivityFailure>;
 
@@ -32,6 +37,8 @@ pub(crate) struct State {
     attempt: Arc<Attempt>,
     guard: Guard,
     wasi: WasiCtx,
+    http: WasiHttpCtx,
+    hooks: Hooks,
     table: ResourceTable,
 }
 
@@ -43,30 +50,31 @@ impl App {
         attempt: &Arc<Attempt>,
     ) -> AttemptResult {
         let limits = &account.limits;
-        match self
-            .call_activity(account, attempt)
-            .await
-            .map_err(trap::explain)?
-        {
+        let state = State::new(attempt, Guard::for_activity(&self.code.sandbox, account))?;
+        match self.call_activity(state).await.map_err(explain)? {
             Ok(json) => limits.guest_payload(&json).map_err(unusable),
-            Err(failed) => Err(ActivityFailure {
-                failure: failed.error.checked(limits).map_err(unusable)?,
-                is_final: failed.is_final,
-                retry_after: failed.retry_after.map(Into::into),
-            }),
+            Err(mut failed) => {
+                let message = &mut failed.error.message;
+                if message.contains(NO_SUCH_FILE) && account.reach().grants.directories.is_empty() {
+                    *message += "; activities see only the tenant's grants.directories";
+                }
+                Err(ActivityFailure {
+                    failure: failed.error.checked(limits).map_err(unusable)?,
+                    is_final: failed.is_final,
+                    retry_after: failed.retry_after.map(Into::into),
+                })
+            }
         }
     }
 
-    async fn call_activity(
-        &self,
-        account: &Arc<Account>,
-        attempt: &Arc<Attempt>,
-    ) -> Result<Returned> {
-        let code = &self.code;
-        let guard = Guard::for_activity(&code.sandbox, account);
-        let mut store = guard::store(&code.sandbox, State::new(attempt, guard));
+    async fn call_activity(&self, state: State) -> Result<Returned> {
+        let (code, task) = (&self.code, &state.attempt.task);
+        let call = types::Call::new(&task.activity, &task.input);
+        let payload_bytes = state.hooks.account.limits.payload.0 as usize;
+        let mut store = guard::store(&code.sandbox, state);
+        // The host copies a call's arguments without a pause, and may hold them while it waits.
+        store.set_hostcall_fuel(payload_bytes.saturating_add(CALL_SLACK_BYTES));
         let meter = guard::rearm(&mut store);
-        let call = types::Call::new(&attempt.task.activity, &attempt.task.input);
         let running = async {
             let instance = code.for_activities.instantiate_async(&mut store).await?;
             let run = instance.get_typed_func::<_, (Returned,)>(&mut store, &code.run_activity)?;
@@ -76,33 +84,70 @@ impl App {
     }
 }
 
+/// wasmtime gives only the first of these refusals a type.
+fn explain(error: wasmtime::Error) -> ActivityFailure {
+    let cause = error.root_cause().to_string();
+    let fault = match error.downcast_ref() {
+        Some(ResourceTableError::Full) => {
+            Fault::Misuse(format!("it holds over {MAX_HANDLES} WASI handles"))
+        }
+        _ if cause.starts_with("requested len") => Fault::Misuse(format!(
+            "it asked for over {MAX_RANDOM_BYTES} random bytes at once"
+        )),
+        _ if cause.starts_with("too much data is being copied") => {
+            let what = "it handed the host far more than a payload at once";
+            return unusable(Exceeded::new("payload", what).into());
+        }
+        _ => return trap::explain(error).into(),
+    };
+    Failure::from(fault).into()
+}
+
 /// The activity has had its effect, so a result that cannot be kept is no reason to repeat it.
-fn unusable(fault: reprise_core::Fault) -> ActivityFailure {
+fn unusable(fault: Fault) -> ActivityFailure {
     ActivityFailure::for_good(fault.into())
 }
 
 impl State {
-    fn new(attempt: &Arc<Attempt>, guard: Guard) -> Self {
+    fn new(attempt: &Arc<Attempt>, guard: Guard) -> Result<Self, Failure> {
+        let account = guard.meter.account.clone();
+        let reach = account.reach();
         let log = Log {
             attempt: attempt.clone(),
-            limit: guard.meter.account.limits.output,
+            limit: account.limits.output,
         };
-        let wasi = WasiCtx::builder()
-            .stdout(log.clone())
+        let mut wasi = WasiCtx::builder();
+        wasi.stdout(log.clone())
             .stderr(log)
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false)
-            .max_random_size(MAX_RANDOM_BYTES)
-            .build();
+            .max_random_size(MAX_RANDOM_BYTES);
+        for Directory {
+            path,
+            mount,
+            writable,
+        } in &reach.grants.directories
+        {
+            let access = match writable {
+                true => FsPerms::ReadWrite,
+                false => FsPerms::ReadOnly,
+            };
+            wasi.preopened_dir(path, mount, access).map_err(|error| {
+                let problem = format!("cannot open {mount} of the tenant's grants.directories");
+                Failure::new(Failure::NOT_FOUND, format!("{problem}: {error}"))
+            })?;
+        }
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
-        Self {
+        Ok(Self {
             attempt: attempt.clone(),
             guard,
-            wasi,
+            wasi: wasi.build(),
+            http: http::context(),
+            hooks: Hooks { account, reach },
             table,
-        }
+        })
     }
 }
 
@@ -125,5 +170,6 @@ pub(crate) fn linker(engine: &Engine) -> Result<Linker<State>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     ops::define(&mut linker)?;
+    http::define(&mut linker)?;
     Ok(linker)
 }

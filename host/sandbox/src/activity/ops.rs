@@ -1,6 +1,6 @@
 //! `activity-op`, and the refusal of `workflow-op`.
 
-use reprise_core::Fault;
+use reprise_core::{Fault, Name};
 use wasmtime::{
     Result,
     component::{Component, HasSelf, InstancePre, Linker, types::ComponentItem},
@@ -8,6 +8,7 @@ use wasmtime::{
 
 use super::State;
 use crate::{
+    Binding,
     bindings::{PACKAGE, PACKAGE_VERSION, activity_op, panic_op},
     trap::Panic,
 };
@@ -52,6 +53,20 @@ impl activity_op::Host for State {
     fn heartbeat(&mut self, progress: Vec<u8>) -> Result<bool> {
         let progress = self.guard.meter.account.limits.guest_payload(&progress)?;
         Ok(self.attempt.heartbeat(progress))
+    }
+
+    fn secret(&mut self, name: String) -> Result<Result<String, String>> {
+        let name = Name::try_from(name).map_err(Fault::from)?;
+        let found = self.hooks.reach.secrets.iter().find(|it| it.name == name);
+        let advice = format!("reprise secret set {name} --readable");
+        Ok(match found.map(|it| (&it.binding, &it.value)) {
+            Some((Binding::Readable, value)) => Ok(value.clone()),
+            Some((Binding::Bound { origin, .. }, _)) => Err(format!(
+                "secret {name} cannot be read: the host adds it to requests for {origin}; \
+                 to read it instead: {advice}"
+            )),
+            None => Err(format!("the tenant has no secret {name}; add it: {advice}")),
+        })
     }
 }
 

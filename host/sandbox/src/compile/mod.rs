@@ -1,5 +1,6 @@
 //! From a component's bytes to native code, through a cache on disk.
 
+mod checkpoints;
 mod worker;
 
 use std::{
@@ -129,6 +130,7 @@ fn translate(engine: &Engine, bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
         let rule = "the component defines resources of its own, which an app may not do";
         return Err(LoadError::Invalid(rule.into()));
     }
+    let instrumented = checkpoints::add(&instrumented).map_err(|error| invalid(error.into()))?;
     engine.precompile_component(&instrumented).map_err(invalid)
 }
 

@@ -3,12 +3,14 @@
 //! Its only state is in the executor, so it replays and copies with the run. Every import that is
 //! not defined here traps with advice.
 
+use std::mem;
+
 use reprise_core::{Fault, Stream};
 use wasmtime::{
     Result, StoreContextMut,
     component::{
         Component, ComponentNamedList, ComponentType, Lift, Linker, LinkerInstance, Lower,
-        Resource, ResourceType, types::ComponentItem,
+        Resource, ResourceType, WasmList, types::ComponentItem,
     },
 };
 
@@ -121,12 +123,7 @@ impl Function<'_, '_> {
                 self.is(|_, _: (Handle,)| Ok(Streamed::Ok(WRITE_BUDGET_BYTES)))
             }
             "output-stream.write" | "output-stream.blocking-write-and-flush" => {
-                self.is(|state, (_, bytes): (Handle, Vec<u8>)| {
-                    if state.matcher.is_none() {
-                        state.output.write(&bytes, state.executor.limits().output);
-                    }
-                    Ok(Streamed::Ok(()))
-                })
+                self.instance.func_wrap(self.name, write)
             }
             "output-stream.flush" | "output-stream.blocking-flush" => {
                 self.is(|_, _: (Handle,)| Ok(Streamed::Ok(())))
@@ -136,7 +133,14 @@ impl Function<'_, '_> {
             }
             "pollable.ready" => self.is(|_, _: (Handle,)| Ok(true)),
             "pollable.block" => self.instance.func_wrap(self.name, |_, _: (Handle,)| Ok(())),
-            "poll" => self.is(|_, (all,): (Vec<Handle>,)| Ok(Vec::from_iter(0..all.len() as u32))),
+            "poll" => self.is(
+                |_, (all,): (WasmList<Handle>,)| match u32::try_from(all.len()) {
+                    Ok(count @ ..=MAX_HANDLES) => Ok(Vec::from_iter(0..count)),
+                    _ => Err(Fault::Misuse(format!(
+                        "it polls over {MAX_HANDLES} WASI handles"
+                    ))),
+                },
+            ),
             _ => self.refuse("io"),
         }
     }
@@ -182,7 +186,7 @@ impl Function<'_, '_> {
             }
             Some("cli") => "workflow code cannot exit the process; return a `Result` instead",
             Some("reprise:workflow") => {
-                "this call, like `activity_info` and `heartbeat`, works only in an #[activity]"
+                "this call, like `heartbeat` and `secret`, works only in an #[activity]"
             }
             _ => "workflow code cannot do I/O; do it in an #[activity]",
         };
@@ -190,6 +194,22 @@ impl Function<'_, '_> {
             Err(Fault::Misuse(advice.into()).into())
         })
     }
+}
+
+/// It copies only what the log can keep, however much the guest passes.
+fn write(
+    mut store: StoreContextMut<State>,
+    (_, bytes): (Handle, WasmList<u8>),
+) -> Result<(Streamed<()>,)> {
+    if store.data().matcher.is_none() {
+        let mut output = mem::take(&mut store.data_mut().output);
+        output.write(
+            bytes.as_le_slice(&store),
+            store.data().executor.limits().output,
+        );
+        store.data_mut().output = output;
+    }
+    Ok((Ok(()),))
 }
 
 impl State {
