@@ -14,15 +14,17 @@ use crate::{
         op::{Handle, Thread},
         panic_op,
         program::{
-            ActivityDeclaration, ActivityFailure, Entry, Guest, Manifest, Progress,
-            QueryDeclaration,
+            ActivityDeclaration, ActivityFailure, Entry, Guest, Manifest, NodeDeclaration,
+            Progress, QueryDeclaration,
         },
         types::{ActivityOptions, Call, Failure},
     },
-    json, phase, threads,
+    json,
+    node::NodeFunction,
+    phase, threads,
 };
 
-/// Makes this crate an app that holds the listed workflows, activities and queries.
+/// Makes this crate an app that holds the listed workflows, activities, queries and nodes.
 #[macro_export]
 macro_rules! export_app {
     ($($item:path),* $(,)?) => {
@@ -58,6 +60,8 @@ pub enum Item {
         name: &'static str,
         defaults: fn() -> ActivityOptions,
         start: fn(&[u8]) -> Result<Running>,
+        /// Set if graphs call it, and not workflows.
+        node: Option<NodeFunction>,
     },
     Query {
         name: &'static str,
@@ -68,7 +72,7 @@ pub enum Item {
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be exported",
-    note = "list functions that are marked #[workflow], #[activity] or #[query]"
+    note = "list functions that are marked #[workflow], #[activity], #[query] or #[node]"
 )]
 pub trait Export {
     const ITEM: Item;
@@ -151,6 +155,13 @@ impl<A: App> Program<A> {
         found.ok_or_else(|| missing("workflow", call))?(&call.input)
     }
 
+    fn nodes() -> impl Iterator<Item = (&'static str, &'static NodeFunction)> {
+        A::ITEMS.iter().filter_map(|item| match item {
+            Item::Activity { name, node, .. } => Some((*name, node.as_ref()?)),
+            _ => None,
+        })
+    }
+
     fn start_activity(call: &Call) -> Result<Running> {
         let found = A::ITEMS.iter().find_map(|item| match item {
             Item::Activity { name, start, .. } if *name == call.name => Some(start),
@@ -168,6 +179,11 @@ impl<A: App> Guest for Program<A> {
 
     fn describe() -> Manifest {
         let (mut workflows, mut activities, mut queries) = (Vec::new(), Vec::new(), Vec::new());
+        let nodes = Self::nodes().map(|(name, node)| NodeDeclaration {
+            activity: name.into(),
+            reads: node.reads(),
+            config: node.default_config(),
+        });
         for item in A::ITEMS {
             match *item {
                 Item::Workflow { name, .. } => workflows.push(name.into()),
@@ -185,12 +201,16 @@ impl<A: App> Guest for Program<A> {
             workflows,
             activities,
             queries,
+            nodes: nodes.collect(),
         }
     }
 
-    fn check_input(workflow: Call) -> Result<(), String> {
-        let started = Self::start_workflow(&workflow);
-        started.map(drop).map_err(|error| error.to_string())
+    fn check_input(call: Call) -> Result<(), String> {
+        let checked = match Self::nodes().find(|(name, _)| *name == call.name) {
+            Some((_, node)) => node.check_config(&call.input),
+            None => Self::start_workflow(&call).map(drop),
+        };
+        checked.map_err(|error| error.to_string())
     }
 
     fn step(current: Thread, begin: Option<Entry>, woken: Vec<Handle>) -> Progress {

@@ -30,12 +30,15 @@ mod child;
 mod error;
 mod export;
 pub mod http;
+mod interrupt;
 mod json;
+mod node;
 mod operation;
 mod parallel;
 mod phase;
 mod reactor;
 mod run;
+mod shape;
 mod signal;
 mod threads;
 mod time;
@@ -47,9 +50,11 @@ pub use chance::{random, uuid4};
 pub use child::{Child, ChildCall, child_workflow};
 pub use error::{Error, Result};
 pub use futures;
+pub use interrupt::{Interrupt, interrupt};
+pub use node::{NodeInfo, node_info};
 pub use parallel::parallel;
 pub use phase::{Ended, Phase, PhaseBuilder, phase};
-pub use reprise_sdk_macros::{activity, query, workflow};
+pub use reprise_sdk_macros::{activity, node, query, workflow};
 pub use run::{
     WorkflowInfo, continue_as_new, deprecate_patch, patched, publish_state,
     upsert_search_attributes, workflow_info,
@@ -69,9 +74,10 @@ pub mod prelude {
 
     pub use crate::{
         Error, Phase, Result, Saga, activity, activity_info, bail, call_activity, child_workflow,
-        continue_as_new, deprecate_patch, export_app, heartbeat, http, is_cancelled, now, parallel,
-        patched, phase, publish_state, query, random, saga, secret, shield, signal_workflow, sleep,
-        timeout, upsert_search_attributes, uuid4, wait_for_signal, workflow, workflow_info,
+        continue_as_new, deprecate_patch, export_app, heartbeat, http, interrupt, is_cancelled,
+        node, node_info, now, parallel, patched, phase, publish_state, query, random, saga, secret,
+        shield, signal_workflow, sleep, timeout, upsert_search_attributes, uuid4, wait_for_signal,
+        workflow, workflow_info,
     };
 }
 
@@ -80,5 +86,8 @@ pub mod prelude {
 pub mod __private {
     pub use serde::Serialize;
 
-    pub use crate::{bindings::generated, bindings::types::ActivityOptions, export::*};
+    pub use crate::{
+        bindings::generated, bindings::types::ActivityOptions, export::*, node::NodeFunction,
+        node::start_node,
+    };
 }

@@ -1,7 +1,7 @@
 //! The benchmark app. Its one activity adds 1 to an integer, inside the sandbox.
 
 use reprise_sdk::prelude::*;
-use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 #[activity]
 async fn increment(n: u64) -> Result<u64> {
@@ -66,4 +66,16 @@ fn total(sum: i64) -> i64 {
     sum
 }
 
-export_app!(increment, chain, fanout, nap, counter, total);
+#[derive(Serialize, Deserialize)]
+struct Counted {
+    count: u64,
+}
+
+/// Both nodes of the graph `cycle`.
+#[node]
+async fn tick(state: Counted) -> Result<Counted> {
+    let count = state.count + 1;
+    Ok(Counted { count })
+}
+
+export_app!(increment, chain, fanout, nap, counter, total, tick);

@@ -39,13 +39,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
             return Err(Error::new_spanned(ident, message));
         }
     };
-    let defaults = quote! {
-        || ::reprise_sdk::__private::ActivityOptions {
-            #(#fields,)*
-            ..::reprise_sdk::__private::ActivityOptions::UNSET
-        }
-    };
-    let item = quote!(Activity { name: #name, defaults: #defaults, start: #start });
+    let item = export_item(&name, &fields, start, quote!(None));
     let companion = function.companion(item, run);
 
     function.attributes.retain(|it| it.path().is_ident("doc"));
@@ -65,18 +59,38 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     })
 }
 
+/// `node` is `None`, or `Some` of what makes the activity a node's function.
+pub fn export_item(
+    name: &str,
+    fields: &[TokenStream],
+    start: TokenStream,
+    node: TokenStream,
+) -> TokenStream {
+    quote! {
+        Activity {
+            name: #name,
+            defaults: || ::reprise_sdk::__private::ActivityOptions {
+                #(#fields,)*
+                ..::reprise_sdk::__private::ActivityOptions::UNSET
+            },
+            start: #start,
+            node: ::core::option::Option::#node,
+        }
+    }
+}
+
 #[derive(Default)]
-struct Options {
+pub struct Options {
     given: BTreeSet<String>,
-    name: Option<String>,
+    pub name: Option<String>,
     external: bool,
     queue: Option<String>,
     /// Fields of `ActivityOptions`.
-    fields: Vec<TokenStream>,
+    pub fields: Vec<TokenStream>,
 }
 
 impl Options {
-    fn add(&mut self, option: ParseNestedMeta) -> Result<()> {
+    pub fn add(&mut self, option: ParseNestedMeta) -> Result<()> {
         let key = option.path.require_ident()?;
         if !self.given.insert(key.to_string()) {
             return Err(option.error(format!("`{key}` is given twice")));

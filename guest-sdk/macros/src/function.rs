@@ -1,4 +1,4 @@
-//! The function under an attribute: what all three attributes check and generate alike.
+//! The function under an attribute: what all the attributes check and generate alike.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};

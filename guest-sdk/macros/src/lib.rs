@@ -9,6 +9,7 @@ mod activity;
 mod function;
 #[cfg(test)]
 mod misuse;
+mod node;
 mod query;
 mod workflow;
 
@@ -40,6 +41,20 @@ pub fn workflow(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn activity(options: TokenStream, item: TokenStream) -> TokenStream {
     finish(activity::expand(options.into(), item.into()))
+}
+
+/// Marks an `async fn` as a function for the nodes of graphs. It returns a `Result` of its writes:
+/// a serde value that is an object of fields, or `()`.
+///
+/// Its first argument, if it has one, is the state. A struct is sent only the fields that it
+/// names, `()` none, and a map all. Its second is the node's config, a serde type whose `Default`
+/// fills in what a document leaves out.
+///
+/// It runs as an activity and takes the same options, but for `local`, `external` and `queue`. By
+/// default it gets three attempts.
+#[proc_macro_attribute]
+pub fn node(options: TokenStream, item: TokenStream) -> TokenStream {
+    finish(node::expand(options.into(), item.into()))
 }
 
 /// Marks a plain `fn` as a query. It takes the published state, and optionally an input, and

@@ -56,6 +56,8 @@ pub enum Job {
     UpdateReceived(Update),
     /// The run is asked to cancel.
     CancelWorkflow { reason: String },
+    /// A graph that failed takes its step up again.
+    RetryStep,
     /// The history holds this patch's marker. Replay adds this job; it is never recorded.
     NotifyPatch { id: Name },
 }

@@ -49,6 +49,18 @@ pub struct ActivityTask {
     pub attempt: u32,
     /// What an earlier attempt's last heartbeat reported.
     pub progress: Option<Payload>,
+    /// Its place in a graph, if it runs a node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<NodeTask>,
+}
+
+/// One execution of a graph's node, which may take several attempts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NodeTask {
+    /// The superstep, from 1.
+    pub step: u64,
+    /// The node's id.
+    pub node: Name,
 }
 
 /// How one attempt came out.
@@ -117,7 +129,11 @@ impl ActivityOptions {
 impl ActivityTask {
     /// The idempotency key: the same for every attempt, and for no other activity.
     pub fn key(&self) -> Name {
-        self.run_id.operation(self.seq)
+        let Some(NodeTask { step, node }) = &self.node else {
+            return self.run_id.operation(self.seq);
+        };
+        let key = format!("{}:{step}:{node}", self.run_id).parse();
+        key.expect("a node's id leaves room for its run and its step")
     }
 
     /// A factor from 0.8 to 1.2 that spreads out the retries of activities that failed together.
@@ -160,6 +176,7 @@ mod tests {
             input: Payload::null(),
             attempt,
             progress: None,
+            node: None,
         };
         options.retry_delay(&task, &failed).map(Millis::ms)
     }

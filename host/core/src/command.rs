@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ActivityOptions, Failure, Millis, Name, Outcome, Payload, Seq, Signal, ThreadId,
-    activation::is_default,
+    activation::is_default, graph::Event,
 };
 
 /// The result of a successful activation.
@@ -77,6 +77,8 @@ pub enum Command {
     UpsertSearchAttributes(BTreeMap<Name, Payload>),
     /// Tell the caller of update `id` how it stands.
     RespondToUpdate { id: Name, response: UpdateResponse },
+    /// Add to a graph's event log. `step` is the last superstep that was planned.
+    RecordEvent { step: u64, event: Event },
     /// End the run with a result.
     CompleteWorkflow { result: Payload },
     /// End the run with an error. One that `panicked` can be retried.
@@ -206,6 +208,7 @@ impl fmt::Display for Command {
             Self::SetPatchMarker { id, .. } => write!(f, "take patch `{id}`"),
             Self::UpsertSearchAttributes(_) => f.write_str("set search attributes"),
             Self::RespondToUpdate { id, .. } => write!(f, "respond to update {id}"),
+            Self::RecordEvent { step, .. } => write!(f, "record an event of step {step}"),
             Self::CompleteWorkflow { .. } => f.write_str("return a result"),
             Self::FailWorkflow { panicked: true, .. } => f.write_str("panic"),
             Self::FailWorkflow { .. } => f.write_str("return an error"),

@@ -38,6 +38,8 @@ impl Failure {
     pub const TRAP: &str = "trap";
     /// An input does not fit the type that takes it.
     pub const BAD_INPUT: &str = "bad_input";
+    /// A graph's node wrote what its state cannot take.
+    pub const BAD_WRITE: &str = "bad_write";
     /// The activity, workflow or run does not exist.
     pub const NOT_FOUND: &str = "not_found";
     /// The id is taken.

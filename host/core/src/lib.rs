@@ -2,9 +2,10 @@
 //!
 //! The [`executor`] decides which thread of a workflow moves and numbers its commands. The
 //! [`replay`] matcher compares those commands with a [`history`]. Neither knows how guest code is
-//! run or where a history is kept.
+//! run or where a history is kept. A [`graph`] is the other kind of program.
 
 pub mod executor;
+pub mod graph;
 pub mod history;
 pub mod replay;
 
@@ -22,14 +23,14 @@ mod thread_id;
 mod time;
 
 pub use activation::{Activation, Job, Outcome, Parent, Signal, Start, Update};
-pub use activity::{ActivityFailure, ActivityOptions, ActivityTask, AttemptResult};
+pub use activity::{ActivityFailure, ActivityOptions, ActivityTask, AttemptResult, NodeTask};
 pub use chance::{Seed, Stream};
 pub use command::{Command, Completion, Input, UpdateResponse};
 pub use failure::Failure;
 pub use fault::Fault;
 pub use ids::{BadName, Name, RunId, Seq, Version};
 pub use limits::{Exceeded, Limits};
-pub use manifest::{Manifest, QueryDeclaration};
+pub use manifest::{Manifest, NodeDeclaration, QueryDeclaration};
 pub use payload::{BadPayload, Payload};
 pub use thread_id::ThreadId;
 pub use time::{Millis, Timestamp};

@@ -20,7 +20,7 @@ pub struct Limits {
     pub compile_memory: ByteSize,
     /// The size of one payload.
     pub payload: ByteSize,
-    /// The memory of a workflow instance.
+    /// The memory of a workflow instance, or of a graph's state.
     pub workflow_memory: ByteSize,
     /// The memory of an activity instance.
     pub activity_memory: ByteSize,
@@ -37,6 +37,8 @@ pub struct Limits {
     pub open_operations: usize,
     /// The payloads that one run's open operations and unconsumed messages hold.
     pub open_bytes: ByteSize,
+    /// The supersteps of one run of a graph.
+    pub supersteps: u64,
     /// What one activation or attempt prints. The rest is dropped.
     pub output: ByteSize,
     /// The body of one HTTP request from an activity.
@@ -98,6 +100,7 @@ impl Default for Limits {
             command_bytes: ByteSize::mib(64),
             open_operations: 100_000,
             open_bytes: ByteSize::mib(256),
+            supersteps: 100_000,
             output: ByteSize::kib(256),
             http_request: ByteSize::mib(32),
             http_response: ByteSize::mib(32),

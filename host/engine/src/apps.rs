@@ -3,20 +3,34 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use reprise_core::{Name, Version};
+use reprise_core::{Name, Version, graph::Graph};
 use reprise_sandbox::App;
 use reprise_store::{AppVersion, Current, WorkflowName};
 
 use crate::{Error, Result, Tenant, cache::Cache, error::listing};
 
-const LOADED_APPS: usize = 256;
+const LOADED_VERSIONS: usize = 1024;
+const LOADED_GRAPH_BYTES: usize = 1 << 30;
 
-/// The apps that are ready to instantiate, by tenant, name and version.
-pub(crate) struct LoadedApps(Mutex<Cache<(Name, Name, Version), Arc<App>>>);
+/// The code that is ready to run, by tenant, app and version.
+pub(crate) struct LoadedApps(Mutex<Cache<(Name, Name, Version), Code>>);
+
+/// What a version stands for: an app's component, or a graph on one.
+#[derive(Clone)]
+pub(crate) struct Code {
+    pub app: Arc<App>,
+    pub graph: Option<Arc<Graph>>,
+}
 
 impl Default for LoadedApps {
     fn default() -> Self {
-        Self(Mutex::new(Cache::new(LOADED_APPS, usize::MAX)))
+        Self(Mutex::new(Cache::new(LOADED_VERSIONS, LOADED_GRAPH_BYTES)))
+    }
+}
+
+impl From<Arc<App>> for Code {
+    fn from(app: Arc<App>) -> Self {
+        Self { app, graph: None }
     }
 }
 
@@ -43,13 +57,16 @@ impl Tenant {
             created_at: self.host().clock.now(),
         };
         self.store().put_version(version, component).await?;
-        self.keep_loaded(name, &app);
+        self.keep_loaded(name, app.version(), app.clone().into());
         Ok(app)
     }
 
     /// Makes a stored version the one that new runs use. Open runs keep theirs.
     pub async fn promote(&self, name: &Name, version: &Version) -> Result<()> {
-        self.app(name, version).await?;
+        if self.code(name, version).await?.graph.is_some() {
+            let message = format!("{version} is a version of a graph; publish that again instead");
+            return Err(Error::Invalid(message));
+        }
         let _in_order = self.0.promoting.lock().await;
         let current = Current {
             version: version.clone(),
@@ -71,48 +88,80 @@ impl Tenant {
         Ok(current)
     }
 
-    /// The version that has `workflow`: the one given, or else its app's current one.
+    /// The version that a new run of `workflow` gets, from the one given or else from its app's
+    /// current one.
     pub(crate) async fn resolve(
         &self,
         workflow: &WorkflowName,
         version: Option<Version>,
     ) -> Result<Version> {
+        let drafts = version.is_some();
+        self.resolve_among(workflow, version, drafts).await
+    }
+
+    /// The same, where `drafts` says whether a graph that was only uploaded counts.
+    pub(crate) async fn resolve_among(
+        &self,
+        workflow: &WorkflowName,
+        version: Option<Version>,
+        drafts: bool,
+    ) -> Result<Version> {
         let WorkflowName { app, name } = workflow;
-        let version = match version {
-            Some(version) => version,
-            None => match self.current(app).await? {
-                Some(current) => current.version,
-                None => return Err(self.no_app(app).await?),
-            },
-        };
-        let loaded = self.app(app, &version).await?;
-        let workflows = &loaded.manifest().workflows;
-        if !workflows.contains(name) {
-            let known = listing(workflows);
-            let message = format!("app {app} has no workflow `{name}`; it has: {known}");
-            return Err(Error::NotFound(message));
+        let version = self.given_or_current(app, version).await?;
+        let code = self.code(app, &version).await?;
+        let (component, workflows) = (code.app.version(), &code.app.manifest().workflows);
+        if workflows.contains(name) {
+            return Ok(component.clone());
+        } else if (code.graph.as_ref()).is_some_and(|it| it.version(name, component) == version) {
+            return Ok(version);
+        } else if let Some(graph) = Box::pin(self.graph_on(workflow, &code.app, drafts)).await? {
+            return Ok(graph);
         }
-        Ok(version)
+        let known = listing(workflows.iter().chain(&self.graphs(app).await?));
+        let message = format!("app {app} has no workflow `{name}`; it has: {known}");
+        Err(Error::NotFound(message))
+    }
+
+    pub(crate) async fn given_or_current(
+        &self,
+        app: &Name,
+        version: Option<Version>,
+    ) -> Result<Version> {
+        match version {
+            Some(version) => Ok(version),
+            None => match self.current(app).await? {
+                Some(current) => Ok(current.version),
+                None => Err(self.no_app(app).await?),
+            },
+        }
     }
 
     pub(crate) async fn app(&self, name: &Name, version: &Version) -> Result<Arc<App>> {
-        let key = (self.name().clone(), name.clone(), version.clone());
-        if let Some(app) = self.host().apps.0.lock().get_mut(&key) {
-            return Ok(app.clone());
-        }
-        Box::pin(self.load(name, version)).await
+        Ok(self.code(name, version).await?.app)
     }
 
-    async fn load(&self, name: &Name, version: &Version) -> Result<Arc<App>> {
-        let stored = self.store().version(self.name(), name, version).await?;
-        let missing = || Error::NotFound(format!("app {name} has no version {version}"));
-        let manifest = stored.ok_or_else(missing)?.manifest;
-        let app = match self.host().sandbox.reload(version, &manifest) {
-            Some(app) => app,
-            None => self.compile(self.store().component(version).await?).await?,
+    pub(crate) async fn code(&self, name: &Name, version: &Version) -> Result<Code> {
+        match self.loaded_code(name, version) {
+            Some(code) => Ok(code),
+            None => Box::pin(self.load(name, version)).await,
+        }
+    }
+
+    pub(crate) fn loaded_code(&self, name: &Name, version: &Version) -> Option<Code> {
+        let key = (self.name().clone(), name.clone(), version.clone());
+        self.host().apps.0.lock().get_mut(&key).cloned()
+    }
+
+    async fn load(&self, name: &Name, version: &Version) -> Result<Code> {
+        let code = match self.store().version(self.name(), name, version).await? {
+            Some(stored) => match self.host().sandbox.reload(version, &stored.manifest) {
+                Some(app) => app.into(),
+                None => (self.compile(self.store().component(version).await?).await?).into(),
+            },
+            None => self.load_graph(name, version).await?,
         };
-        self.keep_loaded(name, &app);
-        Ok(app)
+        self.keep_loaded(name, version, code.clone());
+        Ok(code)
     }
 
     async fn compile(&self, component: Vec<u8>) -> Result<Arc<App>> {
@@ -120,9 +169,10 @@ impl Tenant {
         Ok(self.host().sandbox.load(component, &self.0.account).await?)
     }
 
-    fn keep_loaded(&self, name: &Name, app: &Arc<App>) {
-        let key = (self.name().clone(), name.clone(), app.version().clone());
-        self.host().apps.0.lock().put(key, app.clone(), 0);
+    pub(crate) fn keep_loaded(&self, name: &Name, version: &Version, code: Code) {
+        let key = (self.name().clone(), name.clone(), version.clone());
+        let bytes = code.graph.as_ref().map_or(0, |graph| graph.size());
+        self.host().apps.0.lock().put(key, code, bytes);
     }
 
     async fn no_app(&self, name: &Name) -> Result<Error> {

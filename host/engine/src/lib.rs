@@ -13,9 +13,12 @@ mod driver;
 mod engine;
 mod entries;
 mod error;
+mod graph_runs;
+mod graphs;
 mod inspect;
 mod mail;
 mod options;
+mod program;
 mod registry;
 mod releases;
 mod requests;
@@ -31,6 +34,8 @@ pub use self::{
     access::{Scope, Token},
     engine::Engine,
     error::{Error, Result},
+    graph_runs::{EventPage, LoggedEvent},
+    graphs::{StoredGraph, compile_graph},
     inspect::Description,
     mail::{NewRun, NewSignal},
     options::{Options, Simulation},

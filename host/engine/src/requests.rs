@@ -133,13 +133,14 @@ impl Tenant {
         Ok(self.ask(id, Action::Terminate { reason }).await?.run)
     }
 
-    /// Takes up a run that is blocked or has panicked, repeating no recorded work. It moves to its
-    /// app's current version if that was deployed since it started and its history replays there.
+    /// Takes up a run that is blocked or has panicked, or a graph whose step failed, repeating no
+    /// recorded work. It moves to its app's current version if that was deployed since it started
+    /// and its history replays there.
     pub async fn retry(&self, id: &Name) -> Result<Arc<Run>> {
         Ok(self.ask(id, Action::Retry).await?.run)
     }
 
-    async fn ask(&self, id: &Name, action: Action) -> Result<Reply> {
+    pub(crate) async fn ask(&self, id: &Name, action: Action) -> Result<Reply> {
         if self.host().stopping.is_cancelled() {
             return Err(Error::stopping());
         }

@@ -11,6 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::{
     Error, Result,
     engine::Host,
+    graphs::CarriedGraphs,
     scheduler::{self, Alarm},
     watch::Watchers,
 };
@@ -39,6 +40,7 @@ pub(crate) struct Inner {
     pub watchers: Watchers,
     /// The current version of each app that has been asked for.
     pub current: Mutex<HashMap<Name, Current>>,
+    pub carried_graphs: CarriedGraphs,
     /// Keeps `current` in the store's order.
     pub promoting: tokio::sync::Mutex<()>,
 }
@@ -61,6 +63,7 @@ impl Tenant {
             alarm: Alarm::default(),
             watchers: Watchers::default(),
             current: Mutex::default(),
+            carried_graphs: CarriedGraphs::default(),
             promoting: tokio::sync::Mutex::default(),
         }));
         let scheduling = scheduler::run(tenant.clone());

@@ -4,6 +4,7 @@
 //! store decides nothing about workflows: it applies what the engine has worked out.
 
 mod catalog;
+mod graph;
 mod moment;
 mod run;
 mod sqlite;
@@ -16,7 +17,10 @@ use reprise_core::{Job, Name, Payload, RunId, Seq, Timestamp, Version};
 
 pub use self::{
     catalog::{AppVersion, Current, Entry},
-    moment::{Changes, Delivery, LogChunk, Moment, Receipt, Recipient, Request, Successor},
+    graph::GraphVersion,
+    moment::{
+        Changes, Delivery, LogChunk, Moment, Receipt, Recipient, Request, Snapshot, Successor,
+    },
     run::{
         Address, Disposition, Identity, Notes, Position, Run, RunKey, Standing, Status,
         WorkflowName,
@@ -55,6 +59,9 @@ pub trait Store: Send + Sync {
     /// A page of a run's encoded history records, from activation `from` on.
     async fn history(&self, run: RunKey, from: u64) -> Result<Vec<Vec<u8>>>;
 
+    /// A run's latest snapshot.
+    async fn snapshot(&self, run: RunKey) -> Result<Option<Snapshot>>;
+
     /// A page of what a run printed after cursor `after`, each chunk with its cursor.
     async fn logs(&self, run: RunKey, after: i64) -> Result<Vec<(i64, LogChunk)>>;
 
@@ -69,6 +76,30 @@ pub trait Store: Send + Sync {
 
     /// Stores a version of an app, unless it is there.
     async fn put_version(&self, version: AppVersion, component: Vec<u8>) -> Result<()>;
+
+    /// Stores a version of a graph as its latest draft, and perhaps publishes it too.
+    async fn put_graph(&self, tenant: &Name, graph: GraphVersion, publish: bool) -> Result<()>;
+
+    /// One version of one of an app's graphs.
+    async fn graph(
+        &self,
+        tenant: &Name,
+        app: &Name,
+        version: &Version,
+    ) -> Result<Option<GraphVersion>>;
+
+    /// The version of a graph that was last published on `component`, or with `drafts` last stored
+    /// on it. Failing that, the one that was last published on any.
+    async fn latest_graph(
+        &self,
+        tenant: &Name,
+        graph: &WorkflowName,
+        component: &Version,
+        drafts: bool,
+    ) -> Result<Option<Version>>;
+
+    /// The names of an app's published graphs.
+    async fn graphs(&self, tenant: &Name, app: &Name) -> Result<Vec<Name>>;
 
     /// Makes a stored version the one that new runs use.
     async fn set_current(&self, tenant: &Name, app: &Name, current: Current) -> Result<()>;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use reprise_core::{Job, Name, Outcome, Payload, RunId, Seq, Timestamp};
+use reprise_core::{Job, Name, Outcome, Payload, RunId, Seq, Timestamp, Version};
 
 use crate::{Run, Task};
 
@@ -28,6 +28,8 @@ pub struct Changes {
     pub record: Option<Vec<u8>>,
     /// Whether the row says that the history is shorter than it was.
     pub truncate_history: bool,
+    /// What replaces the run's snapshot.
+    pub snapshot: Option<Snapshot>,
     /// Tasks to store, or with `None` to remove. A run that cannot go on loses all of them.
     pub tasks: Vec<(Seq, Option<Task>)>,
     /// The place up to which the inbox was consumed.
@@ -49,6 +51,18 @@ pub struct Changes {
     /// The run that this one continues as. It inherits the published state, the attributes, and
     /// the signals and cancels in the inbox.
     pub successor: Option<Successor>,
+}
+
+/// A run's whole state at one point of its history, so that resuming need not start from the
+/// beginning. It is only ever a cache.
+#[derive(Debug)]
+pub struct Snapshot {
+    /// How many records of the history it covers.
+    pub history_length: u64,
+    /// The code that it is of.
+    pub version: Version,
+    /// The state, in that program's own encoding.
+    pub bytes: Vec<u8>,
 }
 
 /// The run that takes over an address.
@@ -123,6 +137,7 @@ impl Changes {
         let Self {
             record: None,
             truncate_history: false,
+            snapshot: None,
             consumed: None,
             published: None,
             successor: None,

@@ -91,6 +91,9 @@ pub struct Notes {
     /// Whether it failed by a panic, so that it can be retried.
     #[serde(skip_serializing_if = "is_default")]
     pub panicked: bool,
+    /// Whether it is a graph that failed in a step, so that it can be retried.
+    #[serde(skip_serializing_if = "is_default")]
+    pub step_failed: bool,
     /// Whether its starter asked for its version, instead of taking the app's current one.
     #[serde(skip_serializing_if = "is_default")]
     pub version_chosen: bool,
@@ -162,7 +165,8 @@ impl Run {
 
     /// Whether it is open, or could be again. Such a run keeps its tasks and its inbox.
     pub fn can_go_on(&self) -> bool {
-        self.standing.status.is_open() || self.standing.notes.panicked
+        let notes = &self.standing.notes;
+        self.standing.status.is_open() || notes.panicked || notes.step_failed
     }
 }
 

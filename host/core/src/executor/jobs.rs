@@ -41,6 +41,7 @@ impl Executor {
             Job::SignalReceived(signal) => self.receive(signal),
             Job::UpdateReceived(update) => self.buffer.put_undecided(update.clone()),
             Job::CancelWorkflow { .. } => self.cancel()?,
+            Job::RetryStep => return Err(Fault::StrayJob("it has a job for a graph".into())),
             Job::NotifyPatch { id } => {
                 self.patches.entry(id.clone()).or_insert(Patch::Announced);
             }

@@ -5,11 +5,10 @@ use std::{mem, time::Duration};
 use reprise_core::{
     Activation, Command, Completion, Failure, Job, Outcome, Version, history::Record,
 };
-use reprise_sandbox::WorkflowInstance;
 use reprise_store::{Run, Status};
 
 use super::turn::Turn;
-use crate::{Error, Result, Tenant};
+use crate::{Error, Result, Tenant, program::Program};
 
 /// A start is acknowledged with its first activation, unless that takes longer than this.
 const START_PATIENCE: Duration = Duration::from_millis(250);
@@ -18,7 +17,7 @@ const LONG_HISTORY_BYTES: u64 = 32 << 20;
 
 /// An instance, and the point in its run's life at which it stands.
 pub(crate) struct CachedInstance {
-    instance: WorkflowInstance,
+    program: Program,
     history_length: u64,
     version: Version,
 }
@@ -51,15 +50,30 @@ impl Turn<'_> {
                 }
             }
             Some(Err(reason)) => {
-                let id = &self.run.identity.address.id;
-                tracing::warn!(run = %id, reason = ?reason.message, "a run is blocked");
-                self.run.standing.status = Status::Blocked;
-                self.run.standing.outcome = Some(Outcome::Failed(reason));
+                self.block(reason);
                 self.keep(activation.jobs);
             }
             None => self.keep(activation.jobs),
         }
         Ok(Ok(()))
+    }
+
+    pub fn block(&mut self, reason: Failure) {
+        let id = &self.run.identity.address.id;
+        tracing::warn!(run = %id, reason = ?reason.message, "a run is blocked");
+        self.run.standing.status = Status::Blocked;
+        self.run.standing.outcome = Some(Outcome::Failed(reason));
+    }
+
+    /// The run's program as its last moment left it. The inner error is why it cannot be had. The
+    /// caller holds a place among the activations.
+    pub async fn take_program(&self) -> Result<Result<Program, Failure>> {
+        let instances = &self.tenant.host().instances;
+        let cached = instances.lock().take(&self.run.identity.run_id);
+        match cached.filter(|cached| cached.stands_at(&self.run)) {
+            Some(cached) => Ok(Ok(cached.program)),
+            None => Box::pin(Program::rebuild(self.tenant, &self.run)).await,
+        }
     }
 
     fn next_activation(&mut self) -> Activation {
@@ -82,30 +96,24 @@ impl Turn<'_> {
     async fn activate(&mut self, activation: &Activation) -> Result<Result<Completion, Failure>> {
         let tenant = self.tenant;
         let _place = tenant.0.activations.enter().await;
-        let cached = tenant
-            .host()
-            .instances
-            .lock()
-            .take(&self.run.identity.run_id);
-        let mut instance = match cached.filter(|cached| cached.stands_at(&self.run)) {
-            Some(cached) => cached.instance,
-            None => match Box::pin(rebuild(tenant, &self.run)).await? {
-                Ok(instance) => instance,
-                Err(reason) => return Ok(Err(reason)),
-            },
+        let mut program = match self.take_program().await? {
+            Ok(program) => program,
+            Err(reason) => return Ok(Err(reason)),
         };
-        let activated = instance.activate(activation).await;
+        let activated = program.activate(activation).await;
         self.log("workflow", activated.output);
-        if let Ok(completion) = &activated.result {
-            self.run.standing.notes.attention = instance.executor().attention();
-            if !completion.commands.last().is_some_and(Command::is_terminal) {
-                let recorded = Record::is_due(activation, &completion.commands);
-                keep_instance(
-                    tenant,
-                    &self.run,
-                    instance,
-                    activation.number + u64::from(recorded),
-                );
+        let Ok(completion) = &activated.result else {
+            return Ok(activated.result);
+        };
+        let is_recorded = Record::is_due(activation, &completion.commands);
+        let history_length = activation.number + u64::from(is_recorded);
+        match program {
+            Program::Graph(graph) => self.graph_moved(graph, history_length),
+            Program::Workflow(ref instance) => {
+                self.run.standing.notes.attention = instance.executor().attention();
+                if !completion.commands.last().is_some_and(Command::is_terminal) {
+                    keep_instance(tenant, &self.run, program, history_length);
+                }
             }
         }
         Ok(activated.result)
@@ -117,7 +125,7 @@ impl Turn<'_> {
         activation: &Activation,
         completion: &Completion,
     ) -> Result<Result<(), Failure>> {
-        let (Some(Job::InitializeWorkflow(start)), [Command::FailWorkflow { failure, .. }]) =
+        let (Some(Job::InitializeWorkflow(start)), [.., Command::FailWorkflow { failure, .. }]) =
             (activation.jobs.first(), &completion.commands[..])
         else {
             return Ok(Ok(()));
@@ -126,14 +134,18 @@ impl Turn<'_> {
             return Ok(Ok(()));
         }
         let (tenant, workflow) = (self.tenant, &self.run.identity.workflow);
+        let refusal = |failure: &Failure| {
+            Failure::new(&failure.kind, format!("cannot start {workflow}: {failure}"))
+        };
+        if self.graph.is_some() {
+            return Ok(Err(refusal(failure)));
+        }
         let app = tenant
             .app(&workflow.app, &self.run.standing.version)
             .await?;
         let _place = tenant.0.activations.enter().await;
         let checked = Box::pin(app.check_input(&tenant.0.account, &start.workflow, &start.input));
-        Ok(checked.await.map_err(|failure| {
-            Failure::new(&failure.kind, format!("cannot start {workflow}: {failure}"))
-        }))
+        Ok(checked.await.map_err(|failure| refusal(&failure)))
     }
 
     fn record(&mut self, activation: Activation, commands: &[Command]) {
@@ -166,52 +178,10 @@ impl CachedInstance {
     }
 }
 
-/// A fresh instance of the run's version, with its history replayed. The inner error is why the
-/// code cannot be brought there. The caller holds a place among the activations.
-pub(super) async fn rebuild(
-    tenant: &Tenant,
-    run: &Run,
-) -> Result<Result<WorkflowInstance, Failure>> {
-    let app = match tenant
-        .app(&run.identity.workflow.app, &run.standing.version)
-        .await
-    {
-        Ok(app) => app,
-        Err(error @ Error::Unavailable(_)) => return Err(error),
-        Err(error) => return Ok(Err(Failure::new(Failure::TRAP, error.to_string()))),
-    };
-    let mut instance = match WorkflowInstance::new(&app, &tenant.0.account).await {
-        Ok(instance) => instance,
-        Err(reason) => return Ok(Err(reason)),
-    };
-    let mut next = 0;
-    while let lines = tenant.history(run, next).await?
-        && !lines.is_empty()
-    {
-        next += lines.len() as u64;
-        let replayed = match lines.iter().map(|line| Record::decode(line)).collect() {
-            Ok::<Vec<_>, _>(records) => instance.replay(records).await,
-            Err(error) => Err(Failure::new(
-                Failure::TRAP,
-                format!("its history is damaged: {error}"),
-            )),
-        };
-        if let Err(reason) = replayed {
-            return Ok(Err(reason));
-        }
-    }
-    Ok(Ok(instance))
-}
-
-pub(super) fn keep_instance(
-    tenant: &Tenant,
-    run: &Run,
-    instance: WorkflowInstance,
-    history_length: u64,
-) {
-    let bytes = instance.size();
+pub(super) fn keep_instance(tenant: &Tenant, run: &Run, program: Program, history_length: u64) {
+    let bytes = program.size();
     let cached = CachedInstance {
-        instance,
+        program,
         history_length,
         version: run.standing.version.clone(),
     };

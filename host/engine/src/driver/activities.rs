@@ -7,6 +7,7 @@ use reprise_store::Task;
 use super::turn::Turn;
 use crate::{
     Result,
+    apps::Code,
     runner::{Finished, Launch},
 };
 
@@ -17,15 +18,16 @@ impl Turn<'_> {
         if !has_place || self.loaded.pending.startable(self.now).is_none() {
             return Ok(launches);
         }
+        let (workflow, version) = (&self.run.identity.workflow, &self.run.standing.version);
+        let Code { app, graph } = self.tenant.code(&workflow.app, version).await?;
+        if graph.is_some() && !self.hold_graph().await? {
+            return Ok(launches);
+        }
         let (identity, pending) = (&self.run.identity, &mut self.loaded.pending);
-        let app = self
-            .tenant
-            .app(&identity.workflow.app, &self.run.standing.version)
-            .await?;
         while let Some(seq) = pending.startable(self.now)
             && let Some(activity) = pending.activity_mut(seq)
         {
-            let attempt = Attempt::new(ActivityTask {
+            let mut task = ActivityTask {
                 id: identity.address.id.clone(),
                 run_id: identity.run_id,
                 seq,
@@ -33,7 +35,12 @@ impl Turn<'_> {
                 input: activity.input.clone(),
                 attempt: activity.attempt,
                 progress: activity.progress.clone(),
-            });
+                node: None,
+            };
+            if let Some(graph) = &self.graph {
+                graph.dispatch(&mut task);
+            }
+            let attempt = Attempt::new(task);
             if activity.cancel_requested {
                 attempt.cancel();
             }

@@ -54,7 +54,7 @@ impl Turn<'_> {
                 payload,
                 ..
             } => self.signal(seq, id, name, payload),
-            Command::SetPatchMarker { .. } => {}
+            Command::SetPatchMarker { .. } | Command::RecordEvent { .. } => {}
             Command::UpsertSearchAttributes(attributes) => {
                 self.changes.attributes.extend(attributes);
             }
@@ -144,7 +144,8 @@ impl Turn<'_> {
                 )
             }
         };
-        let version = match self.tenant.resolve(&workflow, pinned).await {
+        let drafts = pinned.is_some() && self.run.standing.notes.version_chosen;
+        let version = match self.tenant.resolve_among(&workflow, pinned, drafts).await {
             Ok(version) => version,
             Err(error @ Error::Unavailable(_)) => return Err(error),
             Err(error) => {

@@ -6,6 +6,7 @@
 mod activation;
 mod activities;
 mod commands;
+mod graph;
 mod loaded;
 mod messages;
 mod pending;

@@ -12,6 +12,8 @@ use reprise_store::{PendingActivity, PendingChild, Task};
 
 /// The most attempts of one run that are under way at once.
 const WINDOW: usize = 512;
+/// No more start while their inputs are this large, as a graph's may be: each is made as it starts.
+const WINDOW_BYTES: usize = 256 << 20;
 const TASK_BYTES: usize = 300;
 
 #[derive(Default)]
@@ -24,6 +26,7 @@ pub(super) struct Pending {
     /// The tasks that differ from the store's.
     changed: BTreeSet<Seq>,
     input_bytes: usize,
+    running_bytes: usize,
 }
 
 impl Pending {
@@ -59,7 +62,8 @@ impl Pending {
             Task::Timer(due) => drop(self.timers.remove(&(*due, seq))),
             Task::Activity(activity) => {
                 self.waiting.remove(&(activity.due, seq));
-                self.running.remove(&seq);
+                let attempt = self.running.remove(&seq);
+                self.running_bytes -= attempt.map_or(0, |it| it.task.input.size());
                 self.input_bytes -= activity.input.size();
             }
             Task::Child(_) => {}
@@ -105,12 +109,14 @@ impl Pending {
     /// The activity that is first in line, if it is due and the run has room for its attempt.
     pub fn startable(&self, now: Timestamp) -> Option<Seq> {
         let &(due, seq) = self.waiting.first()?;
-        (due <= now && self.running.len() < WINDOW).then_some(seq)
+        let has_room = self.running.len() < WINDOW && self.running_bytes < WINDOW_BYTES;
+        (due <= now && has_room).then_some(seq)
     }
 
     /// Notes that the activity which was first in line runs as `attempt`.
     pub fn start(&mut self, attempt: Arc<Attempt>) {
         self.waiting.pop_first();
+        self.running_bytes += attempt.task.input.size();
         self.running.insert(attempt.task.seq, attempt);
     }
 

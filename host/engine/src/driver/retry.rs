@@ -1,23 +1,22 @@
-//! Takes up a run that is blocked or has panicked.
+//! Takes up a run that is blocked or has panicked, or a graph whose step failed.
 
 use reprise_core::{Job, Version, history::Record};
 use reprise_store::Status;
 
-use super::{
-    activation::{keep_instance, rebuild},
-    messages::Verdict,
-    turn::Turn,
-};
-use crate::{Error, Result};
+use super::{activation::keep_instance, messages::Verdict, turn::Turn};
+use crate::{Error, Result, program::Program};
 
 impl Turn<'_> {
     pub async fn retry(&mut self) -> Result<Verdict> {
         let (id, standing) = (&self.run.identity.address.id, &self.run.standing);
         if standing.notes.panicked {
             self.undo_last_activation().await?;
+        } else if standing.notes.step_failed {
+            self.changes.inbox_front.push(Job::RetryStep);
         } else if standing.status != Status::Blocked {
             return Ok(Verdict::Refused(Error::Conflict(format!(
-                "run {id} is {}; only a run that is blocked or has panicked can be retried",
+                "run {id} is {}; only a run that is blocked or has panicked can be retried, \
+                 or a graph that failed within a step",
                 standing.status
             ))));
         }
@@ -25,6 +24,7 @@ impl Turn<'_> {
         standing.status = Status::Running;
         standing.outcome = None;
         standing.notes.panicked = false;
+        standing.notes.step_failed = false;
         standing.notes.closed_at = None;
         self.loaded.inbox_unread = true;
         if let Some(version) = self.newer_version().await? {
@@ -46,11 +46,11 @@ impl Turn<'_> {
         }
         match self
             .tenant
-            .resolve(&identity.workflow, Some(current.version))
+            .resolve_among(&identity.workflow, Some(current.version), false)
             .await
         {
             Err(error @ Error::Unavailable(_)) => Err(error),
-            resolved => Ok(resolved.ok()),
+            resolved => Ok(resolved.ok().filter(|version| version != pinned)),
         }
     }
 
@@ -76,7 +76,7 @@ impl Turn<'_> {
         moved.standing.version = version;
         moved.standing.notes.version_changed = true;
         let _place = self.tenant.0.activations.enter().await;
-        match rebuild(self.tenant, &moved).await? {
+        match Program::rebuild(self.tenant, &moved).await? {
             Ok(instance) => {
                 keep_instance(self.tenant, &moved, instance, moved.position.history_length);
                 self.run = moved;

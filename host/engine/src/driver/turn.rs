@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, mem, sync::Arc};
 
-use reprise_core::{Job, Name, Seq, Timestamp, UpdateResponse};
+use reprise_core::{Job, Name, Seq, Timestamp, UpdateResponse, graph::Execution};
 use reprise_store::{Changes, Disposition, LogChunk, Moment, Run, Status};
 
 use super::{Driver, Loaded, Setback, TURN_BYTES, messages::Verdict, refuse};
@@ -27,6 +27,8 @@ pub(super) struct Turn<'a> {
     pub responses: BTreeMap<Name, UpdateResponse>,
     /// The running activities that are to be asked to stop.
     pub cancelled: Vec<Seq>,
+    /// The run's graph as this moment leaves it, from which its nodes get their input.
+    pub graph: Option<Box<Execution>>,
 }
 
 impl Driver {
@@ -78,6 +80,7 @@ impl Driver {
         let wants_place = turn.wants_place();
         let has_place = wants_place && self.place.secure(&tenant);
         let mut launches = turn.start_attempts(has_place).await?;
+        turn.keep_graph();
         let (responses, cancelled) = (
             mem::take(&mut turn.responses),
             mem::take(&mut turn.cancelled),
@@ -178,6 +181,7 @@ impl<'a> Turn<'a> {
             from_inbox: (0, None),
             responses: BTreeMap::new(),
             cancelled: Vec::new(),
+            graph: None,
         }
     }
 

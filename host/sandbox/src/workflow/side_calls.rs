@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use reprise_core::{
-    Failure, Fault, Manifest, Name, Payload, QueryDeclaration, Timestamp, Update,
-    executor::Executor,
+    Failure, Fault, Limits, Manifest, Name, NodeDeclaration, Payload, QueryDeclaration, Timestamp,
+    Update, executor::Executor,
 };
 use wasmtime::{
     Result,
@@ -23,7 +23,7 @@ use crate::{
 const MAX_ITEMS: usize = 10_000;
 
 impl App {
-    /// Says whether `input` fits the type that `workflow` takes.
+    /// Says whether `input` fits the type that a workflow takes, or a node's config.
     pub async fn check_input(
         &self,
         account: &Arc<Account>,
@@ -68,7 +68,8 @@ impl WorkflowInstance {
             let instance = Self::with_executor(code, account, executor).await?;
             instance.call_once("describe", ()).await
         };
-        Ok(manifest(describing.await.map_err(trap::explain)?)?)
+        let declared = describing.await.map_err(trap::explain)?;
+        Ok(manifest(declared, &account.limits)?)
     }
 
     /// A trap in the validator is a refusal like any other.
@@ -104,7 +105,7 @@ impl WorkflowInstance {
     }
 }
 
-fn manifest(declared: program::Manifest) -> Result<Manifest, Fault> {
+fn manifest(declared: program::Manifest, limits: &Limits) -> Result<Manifest, Fault> {
     if declared.workflows.len() + declared.activities.len() + declared.queries.len() > MAX_ITEMS {
         return Err(Fault::Misuse(format!("it has over {MAX_ITEMS} items")));
     }
@@ -143,6 +144,20 @@ fn manifest(declared: program::Manifest) -> Result<Manifest, Fault> {
             return Err(twice("queries", name));
         }
         manifest.queries.push(query);
+    }
+    for program::NodeDeclaration {
+        activity,
+        reads,
+        config,
+    } in declared.nodes
+    {
+        let reads = reads.map(|fields| fields.into_iter().map(Name::try_from).collect());
+        let node = NodeDeclaration {
+            reads: reads.transpose()?,
+            config: limits.guest_payload(&config)?,
+        };
+        let declared = manifest.declare_node(activity.parse()?, node);
+        declared.map_err(Fault::Misuse)?;
     }
     Ok(manifest)
 }

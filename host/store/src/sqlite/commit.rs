@@ -102,7 +102,7 @@ impl Commit<'_> {
         if newest.standing.status.is_open() {
             return Err(Error::Stale);
         }
-        if newest.standing.notes.panicked {
+        if newest.can_go_on() {
             // Fences a host that still holds it in memory.
             let sql = "UPDATE runs SET moments = moments + 1, claim = NULL, wake_at = NULL
                        WHERE key = ?1";
@@ -162,6 +162,14 @@ impl Commit<'_> {
         if changes.truncate_history {
             let sql = "DELETE FROM history WHERE run = ?1 AND number >= ?2";
             execute(self.connection, sql, (key.0, length))?;
+            let sql = "DELETE FROM snapshots WHERE run = ?1 AND history_length > ?2";
+            execute(self.connection, sql, (key.0, length))?;
+        }
+        if let Some(snapshot) = &changes.snapshot {
+            let sql = "INSERT OR REPLACE INTO snapshots VALUES (?1, ?2, ?3, ?4)";
+            let covered = snapshot.history_length as i64;
+            let row = (key.0, covered, &*snapshot.version, &snapshot.bytes);
+            execute(self.connection, sql, row)?;
         }
         if let Some(record) = &changes.record {
             let sql = "INSERT INTO history VALUES (?1, ?2, ?3)";

@@ -3,6 +3,7 @@
 mod claims;
 mod commit;
 mod database;
+mod graphs;
 mod reads;
 mod rows;
 mod schema;
@@ -22,8 +23,8 @@ use self::{
     rows::{encode, execute},
 };
 use crate::{
-    Address, AppVersion, Claimed, Current, Entry, Error, Filter, Inbox, LogChunk, Moment, Request,
-    Result, Run, RunKey, Store, Task,
+    Address, AppVersion, Claimed, Current, Entry, Error, Filter, GraphVersion, Inbox, LogChunk,
+    Moment, Request, Result, Run, RunKey, Snapshot, Store, Task, WorkflowName,
 };
 
 /// A [`Store`] on SQLite, in WAL mode with `synchronous=FULL`.
@@ -66,7 +67,7 @@ impl Sqlite {
     /// may be driving it.
     pub async fn keep_only_apps(&self) -> Result<()> {
         let sql = "SELECT 'DELETE FROM ' || name FROM sqlite_schema WHERE type = 'table'
-                   AND name NOT IN ('host', 'components', 'versions', 'apps')";
+                   AND name NOT IN ('host', 'components', 'versions', 'apps', 'graphs')";
         let write = |db: &_| {
             let deletions: Vec<String> = rows::all(db, sql, (), |row| Ok(row.get(0)?))?;
             let delete = |sql: &String| execute(db, sql, ()).map(drop);
@@ -134,6 +135,20 @@ impl Store for Sqlite {
         Ok(self.database.read(read).await?.0)
     }
 
+    async fn snapshot(&self, run: RunKey) -> Result<Option<Snapshot>> {
+        let sql = "SELECT history_length, version, bytes FROM snapshots WHERE run = ?1";
+        let read = move |db: &_| {
+            rows::first(db, sql, [run.0], |row| {
+                Ok(Snapshot {
+                    history_length: rows::count(row, 0)?,
+                    version: rows::parsed(row, 1)?,
+                    bytes: row.get(2)?,
+                })
+            })
+        };
+        self.database.read(read).await
+    }
+
     async fn logs(&self, run: RunKey, after: i64) -> Result<Vec<(i64, LogChunk)>> {
         let sql = "SELECT text, source, time, cursor FROM logs
                    WHERE run = ?1 AND cursor > ?2 ORDER BY cursor";
@@ -196,6 +211,41 @@ impl Store for Sqlite {
             execute(db, sql, row).map(drop)
         };
         self.database.write(write).await
+    }
+
+    async fn put_graph(&self, tenant: &Name, graph: GraphVersion, publish: bool) -> Result<()> {
+        let tenant = tenant.clone();
+        let write = move |db: &_| graphs::put(db, &tenant, &graph, publish);
+        self.database.write(write).await
+    }
+
+    async fn graph(
+        &self,
+        tenant: &Name,
+        app: &Name,
+        version: &Version,
+    ) -> Result<Option<GraphVersion>> {
+        let (tenant, app, version) = (tenant.clone(), app.clone(), version.clone());
+        let read = move |db: &_| graphs::get(db, &tenant, &app, &version);
+        self.database.read(read).await
+    }
+
+    async fn latest_graph(
+        &self,
+        tenant: &Name,
+        graph: &WorkflowName,
+        component: &Version,
+        drafts: bool,
+    ) -> Result<Option<Version>> {
+        let (tenant, graph, component) = (tenant.clone(), graph.clone(), component.clone());
+        let read = move |db: &_| graphs::latest(db, &tenant, &graph, &component, drafts);
+        self.database.read(read).await
+    }
+
+    async fn graphs(&self, tenant: &Name, app: &Name) -> Result<Vec<Name>> {
+        let (tenant, app) = (tenant.clone(), app.clone());
+        let read = move |db: &_| graphs::names(db, &tenant, &app);
+        self.database.read(read).await
     }
 
     async fn set_current(&self, tenant: &Name, app: &Name, current: Current) -> Result<()> {

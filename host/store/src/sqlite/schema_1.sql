@@ -32,6 +32,20 @@ CREATE TABLE apps (
     PRIMARY KEY (tenant, app)
 ) STRICT, WITHOUT ROWID;
 
+CREATE TABLE graphs (
+    tenant TEXT NOT NULL,
+    app TEXT NOT NULL,
+    version TEXT NOT NULL,
+    name TEXT NOT NULL,
+    component TEXT NOT NULL,
+    -- Its places in the order in which the versions of its name were last stored and published.
+    stored INTEGER NOT NULL,
+    published INTEGER,
+    document BLOB NOT NULL,
+    PRIMARY KEY (tenant, app, version)
+) STRICT;
+CREATE INDEX graphs_by_name ON graphs (tenant, app, name, stored);
+
 CREATE TABLE runs (
     key INTEGER PRIMARY KEY,
     tenant TEXT NOT NULL,
@@ -65,6 +79,13 @@ CREATE TABLE history (
     number INTEGER NOT NULL,
     record BLOB NOT NULL,
     PRIMARY KEY (run, number)
+) STRICT;
+
+CREATE TABLE snapshots (
+    run INTEGER PRIMARY KEY,
+    history_length INTEGER NOT NULL,
+    version TEXT NOT NULL,
+    bytes BLOB NOT NULL
 ) STRICT;
 
 CREATE TABLE tasks (

@@ -58,6 +58,7 @@ impl Guest {
             input: payload(input),
             attempt: 1,
             progress: None,
+            node: None,
         });
         let running = self.app.run_activity(&self.account, &attempt);
         let result = tokio::time::timeout(PATIENCE, running).await.unwrap()?;

@@ -177,6 +177,7 @@ fn command(command: &Command) -> String {
         Command::FailWorkflow { panicked: true, .. } => "Panic".into(),
         Command::FailWorkflow { failure, .. } => format!("Fail {}", failure.kind),
         Command::CancelWorkflow => "CancelWorkflow".into(),
+        Command::RecordEvent { .. } => unreachable!("only a graph has events"),
         Command::ContinueAsNew { input, signals } => {
             let carried = signals
                 .iter()

@@ -1,0 +1,6 @@
+//! Graphs on the real engine, store and sandbox.
+
+mod host;
+mod lifecycle;
+mod publishing;
+mod scenarios;
