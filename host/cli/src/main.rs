@@ -9,6 +9,7 @@ mod commands;
 mod config;
 mod data;
 mod exit;
+mod graphs;
 mod host;
 mod input;
 mod show;

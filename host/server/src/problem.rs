@@ -19,6 +19,7 @@ pub(crate) fn problem(status: StatusCode, detail: impl ToString) -> Box<Problem>
         status: status.as_u16(),
         detail: detail.to_string(),
         error: None,
+        diagnostics: Vec::new(),
     })
 }
 

@@ -2,6 +2,7 @@
 //!
 //! `make bench` runs every case, and `make bench CASES="chain3 replay"` runs some.
 
+mod graphs;
 mod load;
 mod report;
 mod runs;
@@ -11,6 +12,9 @@ const CASES: &[(&str, fn())] = &[
     ("chain3", runs::chain3),
     ("chain1000", runs::chain1000),
     ("fanout1000", runs::fanout1000),
+    ("cycle1000", graphs::cycle1000),
+    ("graph-nodes", graphs::nodes),
+    ("graph-resume", graphs::resume),
     ("messages", runs::messages),
     ("replay", runs::replay),
     ("startup", runs::startup),

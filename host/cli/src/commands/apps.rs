@@ -11,6 +11,7 @@ use reqwest::Method;
 use crate::{
     app::LocalApp,
     client::{Call, Client},
+    graphs::{GraphFile, GraphFolder, upload_drafts},
     show,
 };
 
@@ -21,6 +22,8 @@ pub struct Deploy {
     /// The app's name [default: the crate's or the file's]
     #[arg(long)]
     name: Option<Name>,
+    #[command(flatten)]
+    graphs: GraphFolder,
 }
 
 #[derive(Args)]
@@ -45,11 +48,33 @@ impl Deploy {
     pub async fn run(self, client: &mut Client) -> Result<()> {
         let mut app = LocalApp::find(&self.app)?;
         app.name = self.name.unwrap_or(app.name);
-        let deployed = upload(client, &app, true).await?;
+        let graphs = self.graphs.read(&self.app)?;
+        let deployed = upload(client, &app, graphs.is_empty()).await?;
+        if !graphs.is_empty() {
+            promote_with_graphs(client, &deployed, &graphs).await?;
+        }
         let (name, version) = (&deployed.app, deployed.version.short());
         show::note(format_args!("deployed {name} as version {version}"));
         Ok(show::json(&deployed)?)
     }
+}
+
+/// Nothing becomes current until every document has compiled.
+async fn promote_with_graphs(
+    client: &mut Client,
+    deployed: &api::Deployed,
+    graphs: &[GraphFile],
+) -> Result<()> {
+    let api::Deployed { app, version, .. } = deployed;
+    upload_drafts(client, deployed, graphs).await?;
+    for graph in graphs {
+        let published = graph.upload(client, app, Some(version), true).await?;
+        let (name, version) = (&graph.name, published.version.short());
+        show::note(format_args!("published {app}/{name} as version {version}"));
+    }
+    let version = version.to_string();
+    let promote = Call::post(&["apps", app, "promote"], &api::Promotion { version });
+    client.send(&promote).await.map(drop)
 }
 
 pub async fn upload(client: &mut Client, app: &LocalApp, current: bool) -> Result<api::Deployed> {

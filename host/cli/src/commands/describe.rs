@@ -5,7 +5,7 @@ use clap::Args;
 use reprise_engine::store::Status;
 use reprise_server::api::{self, OpenActivity, Operation, Waiting};
 
-use super::{Which, waiting};
+use super::{Which, graph, waiting};
 use crate::{client::Client, show};
 
 #[derive(Args)]
@@ -39,6 +39,10 @@ fn facts(run: &api::Run) -> Vec<[String; 2]> {
     let waiting = run.waiting.as_ref();
     let unconsumed = waiting.iter().flat_map(|it| &it.unconsumed_signals);
     let cancelling = waiting.is_some_and(|waiting| waiting.cancel_requested);
+    let view = run.graph.as_ref();
+    let state = view.and_then(|view| serde_json::to_string(&view.state).ok());
+    let interrupts = view.iter().flat_map(|view| &view.interrupts);
+    let questions = Vec::from_iter(interrupts.map(|it| graph::question(run, it)));
     let facts = [
         ("id", Some(run.id.to_string())),
         ("run id", Some(run.run_id.to_string())),
@@ -50,6 +54,9 @@ fn facts(run: &api::Run) -> Vec<[String; 2]> {
         ("created", Some(show::time(run.created_at))),
         ("closed", run.closed_at.map(show::time)),
         ("activations", Some(run.history_length.to_string())),
+        ("supersteps", view.map(|view| view.step.to_string())),
+        ("state", state.as_deref().map(shortened)),
+        ("interrupts", Some(questions.join("\n"))),
         ("attributes", Some(show::joined(attributes))),
         (
             "waits for",

@@ -2,6 +2,7 @@
 
 mod apps;
 mod describe;
+mod graph;
 mod list;
 mod messages;
 mod new;
@@ -42,6 +43,9 @@ pub enum Command {
     Run(run::Run),
     /// Check that histories replay on an app's code
     Replay(replay::Replay),
+    /// Check, draw and publish graphs, and answer their interrupts
+    #[command(subcommand)]
+    Graph(graph::Graph),
     /// Be the host
     Serve(serve::Serve),
     #[command(flatten)]
@@ -84,7 +88,7 @@ pub enum ClientCommand {
     Cancel(messages::Ending),
     /// End a run at once, with none of its code
     Terminate(messages::Ending),
-    /// Take up a run that is blocked or has panicked
+    /// Take up a run that is blocked or has panicked, or a graph whose step failed
     Retry {
         /// The run's id
         id: Name,
@@ -114,6 +118,7 @@ impl Command {
             Self::Build { dir } => Ok(show::line(LocalApp::build(&dir)?.component.display())?),
             Self::Run(run) => run.run(globals),
             Self::Replay(replay) => block_on(replay.run(&globals)),
+            Self::Graph(graph) => graph.run(globals),
             Self::Serve(serve) => block_on(serve.run(&globals)),
             Self::Client(command) => {
                 let work = async |client: &mut _| command.run(client).await;

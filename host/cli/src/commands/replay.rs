@@ -1,6 +1,7 @@
 //! `reprise replay`.
 
 use std::{
+    collections::BTreeMap,
     fs::File,
     io::BufReader,
     path::{Path, PathBuf},
@@ -10,10 +11,18 @@ use std::{
 use anyhow::{Result, bail};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish};
-use reprise_core::{Failure, history};
+use reprise_core::{
+    Failure, Limits, Name,
+    graph::{Execution, Graph},
+    history,
+};
+use reprise_engine::compile_graph;
 use reprise_sandbox::{Account, App, WorkflowInstance};
 
-use crate::{Globals, app::LocalApp, config::Config, data::Data, exit::usage, host, show};
+use crate::{
+    Globals, app::LocalApp, config::Config, data::Data, exit::usage, graphs::GraphFolder, host,
+    show,
+};
 
 #[derive(Args)]
 pub struct Replay {
@@ -22,22 +31,23 @@ pub struct Replay {
     /// Files that `reprise history` wrote
     #[arg(required = true, value_name = "HISTORY")]
     histories: Vec<PathBuf>,
+    #[command(flatten)]
+    graphs: GraphFolder,
 }
 
 impl Replay {
     pub async fn run(self, globals: &Globals) -> Result<()> {
-        let local = LocalApp::find(&self.app)?;
-        let data = Data::locate(globals)?;
-        let account = Account::exclusive(Config::load(globals, &data)?.limits);
-        let progress = show::spinner(format_args!("compiling {} to native code", local.name));
-        let app = host::sandbox(&data)?.load(local.read()?, &account).await;
-        let app = app.map_err(|error| usage(format!("{}: {error}", local.component.display())))?;
-        drop(progress);
+        let (app, account) = load(&self.app, globals).await?;
+        let mut graphs = BTreeMap::new();
+        for file in self.graphs.read(&self.app)? {
+            let graph = file.compiled(compile_graph(&app, &account, &file.document).await)?;
+            graphs.insert(file.name, Arc::new(graph));
+        }
 
         let mut mismatches = 0;
         for path in &self.histories {
             let name = path.display();
-            let replayed = replay(&app, &account, path).await;
+            let replayed = replay(&app, &graphs, &account, path).await;
             match replayed.map_err(|error| usage(format!("{name}: {error}")))? {
                 Ok(activations) => {
                     show::line(format_args!("ok  {name} ({activations} activations)"))?
@@ -59,9 +69,22 @@ impl Replay {
     }
 }
 
+/// An app in this process, with no host.
+pub async fn load(path: &Path, globals: &Globals) -> Result<(Arc<App>, Arc<Account>)> {
+    let local = LocalApp::find(path)?;
+    let data = Data::locate(globals)?;
+    let account = Account::exclusive(Config::load(globals, &data)?.limits);
+    let progress = show::spinner(format_args!("compiling {} to native code", local.name));
+    let app = host::sandbox(&data)?.load(local.read()?, &account).await;
+    let app = app.map_err(|error| usage(format!("{}: {error}", local.component.display())))?;
+    drop(progress);
+    Ok((app, account))
+}
+
 /// The number of activations, or why the code does not replay them.
 async fn replay(
     app: &App,
+    graphs: &BTreeMap<Name, Arc<Graph>>,
     account: &Arc<Account>,
     path: &Path,
 ) -> Result<Result<u64, Failure>, history::Error> {
@@ -72,9 +95,16 @@ async fn replay(
         progress.wrap_read(file),
     ))?;
     let activations = reader.header().activations;
+    let workflow = reader.header().workflow.split_once('/');
+    let graph = workflow.and_then(|(_, name)| graphs.get(name));
     let mut unreadable = None;
-    let records = reader.map_while(|record| record.map_err(|error| unreadable = Some(error)).ok());
+    let mut records =
+        reader.map_while(|record| record.map_err(|error| unreadable = Some(error)).ok());
     let replayed = async {
+        if let Some(graph) = graph {
+            let mut execution = Execution::new(graph.clone(), Limits::clone(account.limits()));
+            return Ok(records.try_for_each(|record| execution.replay(record))?);
+        }
         WorkflowInstance::new(app, account)
             .await?
             .replay(records)

@@ -14,6 +14,7 @@ use crate::{
     app::LocalApp,
     client::{Call, Client, fresh_name},
     exit::usage,
+    graphs::{GraphFolder, upload_drafts},
     host::Role,
     input::Input,
     show,
@@ -24,13 +25,15 @@ pub struct Run {
     /// A crate's folder, or a .wasm file
     #[arg(default_value = ".")]
     app: PathBuf,
-    /// The workflow's name [default: the app's only one]
+    /// The workflow's or the graph's name [default: the app's only one]
     workflow: Option<Name>,
     #[command(flatten)]
     input: Input,
     /// The run's id. If a run has it, that run is picked up [default: a fresh one]
     #[arg(long)]
     id: Option<Name>,
+    #[command(flatten)]
+    graphs: GraphFolder,
 }
 
 impl Run {
@@ -53,7 +56,12 @@ impl Run {
         which: &Which,
         input: Payload,
     ) -> Result<()> {
-        let deployed = apps::upload(client, app, false).await?;
+        let graphs = self.graphs.read(&self.app)?;
+        let mut deployed = apps::upload(client, app, false).await?;
+        upload_drafts(client, &deployed, &graphs).await?;
+        deployed
+            .workflows
+            .extend(graphs.into_iter().map(|it| it.name));
         let workflow = WorkflowName {
             name: choose_workflow(self.workflow.clone(), &deployed.workflows)?,
             app: deployed.app,

@@ -1,10 +1,12 @@
 //! Waits for a run and reports how it came out.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, anyhow, bail};
 use reprise_engine::store::Status;
 use reprise_server::api;
 
-use super::{Which, describe, records::LogFollower};
+use super::{Which, describe, graph, records::LogFollower};
 use crate::{client::Client, show};
 
 /// How often progress is refreshed. A run that ends is noticed at once.
@@ -18,6 +20,7 @@ pub async fn print_result(
 ) -> Result<()> {
     let progress = show::spinner(format_args!("waiting for {}", which.id));
     let mut run: api::Run = client.fetch(which.get(&[])).await?;
+    let mut asked = BTreeSet::new();
     loop {
         if let Some(logs) = &mut logs {
             let print = |line| {
@@ -28,6 +31,11 @@ pub async fn print_result(
         }
         if run.status != Status::Running {
             break;
+        }
+        for interrupt in run.graph.iter().flat_map(|view| &view.interrupts) {
+            if asked.insert(interrupt.id.clone()) {
+                progress.suspend(|| show::note(graph::question(&run, interrupt)));
+            }
         }
         if client.is_idle_host() {
             bail!(undriven(&run));

@@ -2,13 +2,14 @@
 
 mod admin;
 mod apps;
+mod graphs;
 mod runs;
 
-use reprise_core::{Failure, Payload};
+use reprise_core::{Failure, Payload, graph::Diagnostic};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::{admin::*, apps::*, runs::*};
+pub use self::{admin::*, apps::*, graphs::*, runs::*};
 
 /// The header in which the admin names the tenant to act in.
 pub const TENANT_HEADER: &str = "reprise-tenant";
@@ -31,6 +32,10 @@ pub struct Problem {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<FailureSchema>)]
     pub error: Option<Failure>,
+    /// All that is wrong with a graph document, if that is what was refused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<DiagnosticSchema>, required = false)]
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 /// An error as a value.

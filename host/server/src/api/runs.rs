@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use reprise_core::{Failure, Name, Outcome, Payload, RunId, Seq, Version};
+use reprise_core::{Failure, Name, Outcome, Payload, RunId, Seq, Version, graph::View};
 use reprise_engine::{
     Description,
     store::{self, LogChunk, Status, Task, WorkflowName},
@@ -11,7 +11,7 @@ use reprise_engine::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::FailureSchema;
+use super::{FailureSchema, ViewSchema};
 
 /// A run to start. Starting a retained id again with the same workflow and input returns that run.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -102,6 +102,10 @@ pub struct Run {
     /// What it waits for. Only reading one open run gives it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting: Option<Waiting>,
+    /// Its state, step and interrupts. Only reading one run of a graph gives them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<ViewSchema>)]
+    pub graph: Option<View>,
 }
 
 /// What an open run waits for.
@@ -255,13 +259,14 @@ impl From<&store::Run> for Run {
             status: standing.status,
             result,
             error,
-            retryable: standing.status == Status::Blocked || standing.notes.panicked,
+            retryable: standing.status != Status::Running && run.can_go_on(),
             created_at: identity.created_at.into(),
             closed_at: standing.notes.closed_at.map(Into::into),
             history_length: run.position.history_length,
             parent: identity.parent.as_ref().map(|parent| parent.id.clone()),
             attributes: BTreeMap::new(),
             waiting: None,
+            graph: None,
         }
     }
 }

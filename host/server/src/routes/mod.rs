@@ -2,6 +2,7 @@
 
 mod apps;
 mod events;
+mod graphs;
 mod messages;
 mod records;
 mod runs;
@@ -72,6 +73,7 @@ fn all() -> OpenApiRouter<Server> {
         .merge(apps::routes())
         .merge(runs::routes())
         .merge(messages::routes())
+        .merge(graphs::routes())
         .merge(records::routes())
         .merge(events::routes())
         .merge(tenants::routes())

@@ -143,7 +143,10 @@ async fn get_run(
     let run = tenant
         .wait(&id, which.run_id, wait.or(Duration::ZERO))
         .await?;
-    Ok(Json(Run::described(&run, tenant.describe(&run).await?)))
+    Ok(Json(Run {
+        graph: tenant.graph_view(&run).await?,
+        ..Run::described(&run, tenant.describe(&run).await?)
+    }))
 }
 
 /// Asks a run to cancel. Its code sees that, and can clean up. Scope: `start`.
@@ -174,7 +177,7 @@ async fn terminate(caller: Caller, Path(id): Path<Name>, body: Body) -> Result<J
     Ok(Json(Run::from(&*tenant.terminate(&id, reason).await?)))
 }
 
-/// Takes up a run that is blocked or has panicked. Scope: `start`.
+/// Takes up a run that is blocked or has panicked, or a graph whose step failed. Scope: `start`.
 #[utoipa::path(
     post,
     path = "/v1/runs/{id}/retry",
