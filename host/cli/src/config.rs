@@ -1,13 +1,14 @@
 //! The host's settings: one TOML file, with overrides from the environment.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::Result;
 use figment::{
     Figment,
     providers::{Env, Format, Toml},
 };
-use reprise_core::Limits;
+use reprise_core::{Limits, Name};
+use reprise_engine::{Grants, Policy, Quotas};
 use serde::Deserialize;
 
 use crate::{Globals, data::Data, exit::usage};
@@ -18,6 +19,9 @@ pub struct Config {
     pub server: Server,
     pub log: Log,
     pub limits: Limits,
+    pub quotas: Quotas,
+    pub grants: Grants,
+    pub tenants: BTreeMap<Name, Policy>,
 }
 
 #[derive(Deserialize)]
@@ -58,8 +62,26 @@ impl Config {
             sources = sources.merge(Toml::file_exact(path));
         }
         let overrides = Env::prefixed("REPRISE_").filter(|key| key.as_str().contains("__"));
-        let config = sources.merge(overrides.split("__")).extract_lossy();
+        let config = Self::extract(&sources.merge(overrides.split("__")));
         config.map_err(|error| usage(format!("the configuration is wrong: {error}")))
+    }
+
+    /// What a tenant's tables leave out comes from the tables for all.
+    fn extract(sources: &Figment) -> Result<Self> {
+        let mut config: Self = sources.extract_lossy()?;
+        for (name, policy) in &mut config.tenants {
+            let table = |key| {
+                sources
+                    .focus(key)
+                    .merge(sources.focus(&format!("tenants.{name}.{key}")))
+            };
+            *policy = Policy {
+                limits: table("limits").extract_lossy()?,
+                quotas: table("quotas").extract_lossy()?,
+                grants: table("grants").extract_lossy()?,
+            };
+        }
+        Ok(config)
     }
 }
 

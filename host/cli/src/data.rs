@@ -48,17 +48,19 @@ impl Data {
 
     /// `REPRISE_ADMIN_TOKEN`, or else the one that the directory has. Only its host calls this.
     pub fn settle_admin_token(&self) -> Result<String> {
-        match std::env::var("REPRISE_ADMIN_TOKEN") {
-            Ok(token) if !token.trim().is_empty() => {
-                self.write("admin.token", token.trim())?;
-                Ok(token.trim().to_owned())
-            }
-            _ => self.secret("admin.token"),
+        match from_environment("REPRISE_ADMIN_TOKEN") {
+            Some(token) => self.write("admin.token", &token).map(|()| token),
+            None => self.secret("admin.token"),
         }
     }
 
+    /// What secrets are encrypted under: `REPRISE_SECRET_KEY`, or else the directory's key file.
+    pub fn secret_key(&self) -> Result<String> {
+        from_environment("REPRISE_SECRET_KEY").map_or_else(|| self.secret("secrets.key"), Ok)
+    }
+
     /// The random secret in the file called `name`, which is made if it is missing.
-    pub fn secret(&self, name: &str) -> Result<String> {
+    fn secret(&self, name: &str) -> Result<String> {
         if let Some(secret) = self.read(name)? {
             return Ok(secret);
         }
@@ -109,4 +111,9 @@ impl Data {
         };
         write().with_context(|| format!("cannot write {}", path.display()))
     }
+}
+
+fn from_environment(name: &str) -> Option<String> {
+    let value = std::env::var(name).ok()?;
+    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
 }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use reprise_engine::{
-    Engine, Options, Sandbox,
+    Engine, Options, Sandbox, SecretKey,
     store::{self, Sqlite},
 };
 use reprise_server::{Listener, Server};
@@ -20,6 +20,9 @@ use crate::{
 /// What attempts under way get to finish in, and then the requests under way.
 const GRACE: Duration = Duration::from_secs(5);
 const ANY_LOOPBACK_PORT: &str = "127.0.0.1:0";
+
+/// The argument with which this program is the child that compiles one component.
+pub const COMPILE_WORKER: &str = "compile-worker";
 
 pub struct Host {
     pub url: String,
@@ -60,6 +63,10 @@ impl Host {
         };
         let options = Options {
             limits: config.limits.clone(),
+            quotas: config.quotas.clone(),
+            grants: config.grants.clone(),
+            tenants: config.tenants.clone(),
+            secret_key: Some(SecretKey::derive(&data.secret_key()?)),
             paused: matches!(role, Role::Answer | Role::Serve { paused: true }),
             ..Options::default()
         };
@@ -96,7 +103,16 @@ impl Host {
 }
 
 pub fn sandbox(data: &Data) -> Result<Arc<Sandbox>> {
-    Ok(Sandbox::new(data.cache.clone())?)
+    // Unlike this program's path, the link still leads to it after an upgrade has replaced the file.
+    let program = match cfg!(target_os = "linux") {
+        true => "/proc/self/exe".into(),
+        false => std::env::current_exe()?,
+    };
+    Ok(Sandbox::with_compile_worker(
+        data.cache.clone(),
+        program,
+        &[COMPILE_WORKER],
+    )?)
 }
 
 pub fn is_in_use(error: &anyhow::Error) -> bool {

@@ -57,6 +57,12 @@ struct Globals {
 }
 
 fn main() -> ExitCode {
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|first| first == host::COMPILE_WORKER)
+    {
+        return reprise_sandbox::compile_worker();
+    }
     let cli = Cli::parse();
     // It fails only if a provider is installed already.
     let _ = host::crypto().install_default();

@@ -116,7 +116,7 @@ impl Engine {
 
     /// The tenants that [`Engine::find_tenant`] finds, by name.
     pub fn tenants(&self) -> Vec<Tenant> {
-        let names = self.access.tenants.read().clone();
+        let names = self.access.tenant_names();
         names.iter().map(|name| self.tenant(name)).collect()
     }
 
@@ -187,6 +187,10 @@ impl Engine {
 }
 
 impl Access {
+    pub fn tenant_names(&self) -> BTreeSet<Name> {
+        self.tenants.read().clone()
+    }
+
     pub async fn load(store: &dyn Store) -> Result<Self> {
         let created = entries::load::<Registration>(store).await?.into_iter();
         let tenants = created

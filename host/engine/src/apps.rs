@@ -49,6 +49,12 @@ impl Tenant {
             return Err(Error::Invalid(rule));
         }
         let app = self.compile(component.clone()).await?;
+        let known = self
+            .store()
+            .version(self.name(), name, app.version())
+            .await?;
+        let new_bytes = known.map_or(component.len(), |_| 0);
+        self.check_storage(new_bytes)?;
         let version = AppVersion {
             tenant: self.name().clone(),
             app: name.clone(),
@@ -57,6 +63,9 @@ impl Tenant {
             created_at: self.host().clock.now(),
         };
         self.store().put_version(version, component).await?;
+        self.0
+            .meter
+            .count(|usage| usage.stored_bytes += new_bytes as u64);
         self.keep_loaded(name, app.version(), app.clone().into());
         Ok(app)
     }
@@ -165,7 +174,6 @@ impl Tenant {
     }
 
     async fn compile(&self, component: Vec<u8>) -> Result<Arc<App>> {
-        let _place = self.0.activations.enter().await;
         Ok(self.host().sandbox.load(component, &self.0.account).await?)
     }
 

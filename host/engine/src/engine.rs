@@ -1,7 +1,7 @@
 //! The engine's life, and what all of its tenants share.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -15,8 +15,8 @@ use reprise_store::{Run, Store};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Options, Result, Tenant, access::Access, apps::LoadedApps, cache::Cache, clock::Clock,
-    driver::CachedInstance, registry::Registry,
+    Options, Result, Tenant, Usage, access::Access, apps::LoadedApps, cache::Cache, clock::Clock,
+    driver::CachedInstance, entries, registry::Registry,
 };
 
 const CACHED_RUNS: usize = 1024;
@@ -114,10 +114,40 @@ impl Engine {
             host: Arc::new(host),
             tenants: Mutex::default(),
         };
-        for tenant in engine.host.store.tenants_with_work().await? {
-            engine.tenant(&tenant).0.alarm.ring_by(Timestamp::default());
-        }
+        engine.recover().await?;
         Ok(engine)
+    }
+
+    /// Brings back each tenant's usage and secrets, and only then lets its runs go on.
+    async fn recover(&self) -> Result<()> {
+        let store = &*self.host.store;
+        let with_work = store.tenants_with_work().await?;
+        let known = self
+            .access
+            .tenant_names()
+            .into_iter()
+            .chain(with_work.clone());
+        let mut usages: BTreeMap<_, _> = known.map(|name| (name, Usage::default())).collect();
+        let saved = entries::load(store).await?.into_iter();
+        usages.extend(saved.map(|(tenant, _, usage)| (tenant, usage)));
+        for (name, usage) in usages {
+            let open_runs = store.count_open(&name).await?;
+            self.tenant(&name)
+                .0
+                .meter
+                .restore(Usage { open_runs, ..usage });
+        }
+        let mut secrets: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (tenant, name, sealed) in entries::load(store).await? {
+            secrets.entry(tenant).or_default().push((name, sealed));
+        }
+        for (tenant, stored) in secrets {
+            self.tenant(&tenant).restore_secrets(stored).await;
+        }
+        for tenant in with_work {
+            self.tenant(&tenant).0.alarm.ring_by(Timestamp::default());
+        }
+        Ok(())
     }
 
     /// The way to one tenant's apps and runs.
@@ -166,6 +196,15 @@ impl Engine {
         }
         host.aborted.cancel();
         host.tasks.wait().await;
+        let usages = self
+            .tenants
+            .lock()
+            .values()
+            .map(Tenant::usage_entry)
+            .collect();
+        if let Err(error) = host.store.put_entries(usages).await {
+            tracing::error!(%error, "cannot save usage");
+        }
         host.store.close().await;
     }
 }
@@ -186,6 +225,12 @@ impl Host {
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         let aborted = self.aborted.clone();
         self.tasks.spawn(aborted.run_until_cancelled_owned(task));
+    }
+
+    /// Runs `task` until it ends or the engine begins to stop.
+    pub fn spawn_until_stop(&self, task: impl Future<Output = ()> + Send + 'static) {
+        let stopping = self.stopping.clone();
+        self.tasks.spawn(stopping.run_until_cancelled_owned(task));
     }
 
     /// Ordered by time, so that the indexes which hold them grow at one end.

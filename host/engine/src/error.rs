@@ -22,7 +22,7 @@ pub enum Error {
     /// Something in the request is too large.
     #[error(transparent)]
     TooLarge(#[from] Exceeded),
-    /// The tenant has too much under way. Asking again later may work.
+    /// The tenant is at a quota, or has too much under way. Asking again later may work.
     #[error("{0}")]
     Busy(String),
     /// The app's code said no: to an input, an update or a query.
@@ -41,6 +41,10 @@ impl Error {
     pub(crate) fn closed(run: &Run) -> Self {
         let (id, status) = (&run.identity.address.id, run.standing.status);
         Self::Conflict(format!("run {id} has closed: it is {status}"))
+    }
+
+    pub(crate) fn task_gone() -> Self {
+        Self::Conflict("that attempt is over: it timed out, was finished, or its run closed".into())
     }
 
     pub(crate) fn stopping() -> Self {

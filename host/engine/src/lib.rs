@@ -17,17 +17,22 @@ mod graph_runs;
 mod graphs;
 mod inspect;
 mod mail;
+mod native;
 mod options;
 mod program;
+mod quotas;
 mod registry;
 mod releases;
 mod requests;
 mod runner;
 mod scheduler;
+mod secrets;
 mod tenant;
+mod usage;
 mod watch;
+mod workers;
 
-pub use reprise_sandbox::{App, Attempt, Sandbox};
+pub use reprise_sandbox::{App, Attempt, Binding, Grants, Sandbox, Secret};
 pub use reprise_store as store;
 
 pub use self::{
@@ -38,10 +43,15 @@ pub use self::{
     graphs::{StoredGraph, compile_graph},
     inspect::Description,
     mail::{NewRun, NewSignal},
-    options::{Options, Simulation},
+    native::NativeActivities,
+    options::{Options, Policy, Simulation},
+    quotas::Quotas,
     releases::Release,
     requests::{Started, UpdateStatus},
     runner::{Runner, Sandboxed},
+    secrets::{SecretInfo, SecretKey},
     tenant::Tenant,
+    usage::Usage,
     watch::Watch,
+    workers::{Assignment, TaskToken},
 };

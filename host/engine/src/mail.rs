@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use reprise_core::{Job, Name, Payload, Seq, Signal, UpdateResponse, Version};
-use reprise_store::{Run, WorkflowName};
+use reprise_core::{AttemptResult, Job, Name, Payload, Seq, Signal, UpdateResponse, Version};
+use reprise_store::{Offer, Run, WorkflowName};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use crate::Result;
+use crate::{Assignment, Result};
 
 /// A run to start.
 #[derive(Clone, Debug)]
@@ -57,6 +57,14 @@ pub(crate) enum Action {
     Message(Message),
     Terminate { reason: String },
     Retry,
+    Work(Box<(Offer, Work)>),
+}
+
+/// What an outside worker does with an attempt.
+pub(crate) enum Work {
+    Take,
+    Heartbeat { attempt: u32, progress: Payload },
+    Finish { attempt: u32, result: AttemptResult },
 }
 
 /// A start whose version is settled.
@@ -84,6 +92,8 @@ pub(crate) struct Reply {
     pub created: bool,
     /// How an update stands.
     pub response: Option<UpdateResponse>,
+    /// The attempt that a worker now holds.
+    pub assignment: Option<Box<Assignment>>,
 }
 
 impl NewRun {
@@ -116,7 +126,7 @@ impl Action {
         match self {
             Self::Start(opening) => opening.signal.as_ref(),
             Self::Message(message) => Some(message),
-            Self::Terminate { .. } | Self::Retry => None,
+            Self::Terminate { .. } | Self::Retry | Self::Work(_) => None,
         }
     }
 
@@ -124,6 +134,16 @@ impl Action {
     pub fn size(&self) -> usize {
         let input = match self {
             Self::Start(opening) => opening.input.size(),
+            Self::Work(work) => match &work.1 {
+                Work::Heartbeat {
+                    progress: payload, ..
+                }
+                | Work::Finish {
+                    result: Ok(payload),
+                    ..
+                } => payload.size(),
+                _ => 0,
+            },
             _ => 0,
         };
         input + self.message().map_or(0, |message| message.job.size())

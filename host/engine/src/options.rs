@@ -1,16 +1,25 @@
 //! How an engine is set up.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use reprise_core::{Limits, Timestamp};
+use reprise_core::{Limits, Name, Timestamp};
+use serde::Deserialize;
 
-use crate::Runner;
+use crate::{Grants, Quotas, Runner, SecretKey};
 
 /// The settings of an [`Engine`](crate::Engine).
 #[derive(Clone)]
 pub struct Options {
-    /// The bounds on guests.
+    /// The bounds on each guest.
     pub limits: Limits,
+    /// The bounds on each tenant as a whole.
+    pub quotas: Quotas,
+    /// What every tenant's activities may reach.
+    pub grants: Grants,
+    /// The tenants that have other limits, quotas or grants than those.
+    pub tenants: BTreeMap<Name, Policy>,
+    /// What secrets are encrypted under. Without one, none can be stored or used.
+    pub secret_key: Option<SecretKey>,
     /// Takes requests, but starts no activity and wakes no run by itself.
     pub paused: bool,
     /// Whether runs stay in memory between activations. Without that, each one replays.
@@ -19,6 +28,18 @@ pub struct Options {
     pub runner: Option<Arc<dyn Runner>>,
     /// Makes the engine deterministic, for tests.
     pub simulation: Option<Simulation>,
+}
+
+/// All that one tenant is held to and allowed.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    /// The bounds on each of its guests.
+    pub limits: Limits,
+    /// The bounds on it as a whole.
+    pub quotas: Quotas,
+    /// What its activities may reach.
+    pub grants: Grants,
 }
 
 /// An engine whose clock is tokio's and whose randomness is seeded. On a single-threaded runtime
@@ -32,10 +53,24 @@ pub struct Simulation {
     pub start: Timestamp,
 }
 
+impl Options {
+    pub(crate) fn policy(&self, tenant: &Name) -> Policy {
+        self.tenants.get(tenant).cloned().unwrap_or_else(|| Policy {
+            limits: self.limits.clone(),
+            quotas: self.quotas.clone(),
+            grants: self.grants.clone(),
+        })
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
             limits: Limits::default(),
+            quotas: Quotas::default(),
+            grants: Grants::default(),
+            tenants: BTreeMap::new(),
+            secret_key: None,
             paused: false,
             cache: true,
             runner: None,

@@ -4,7 +4,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::FutureExt;
-use reprise_core::{ActivityFailure, ActivityOptions, AttemptResult, Failure, Millis};
+use reprise_core::{ActivityFailure, ActivityOptions, AttemptResult, Failure, Millis, Name};
 use reprise_sandbox::{App, Attempt};
 use tokio::{
     sync::mpsc::UnboundedSender,
@@ -21,6 +21,11 @@ const HEARTBEAT_SPACING: Duration = Duration::from_millis(200);
 pub trait Runner: Send + Sync {
     /// Runs an attempt, or passes it on to `sandboxed`. It is dropped at the attempt's deadline.
     async fn run(&self, attempt: &Arc<Attempt>, sandboxed: Sandboxed) -> AttemptResult;
+
+    /// Whether it runs this external activity too, which outside workers then never see.
+    fn takes_external(&self, _tenant: &Name, _activity: &Name) -> bool {
+        true
+    }
 }
 
 /// The app's own code for an activity.
@@ -67,6 +72,11 @@ impl Sandboxed {
         }
     }
 
+    /// Whose activity it is.
+    pub fn tenant(&self) -> &Name {
+        self.tenant.name()
+    }
+
     /// How the activity runs, with its defaults filled in.
     pub fn options(&self) -> &ActivityOptions {
         &self.options
@@ -75,10 +85,15 @@ impl Sandboxed {
 
 impl Launch {
     pub async fn run(self, tenant: Tenant, driver: UnboundedSender<Mail>) -> Finished {
+        let _capped = match tenant.0.capped.get(&*self.attempt.task.activity) {
+            Some(places) => places.acquire().await.ok(),
+            None => None,
+        };
         let _place = tenant.0.attempts.enter().await;
         let result = if self.attempt.is_cancelled() && !self.is_repeat {
             Err(Failure::cancelled().into())
         } else {
+            tenant.0.meter.count(|usage| usage.attempts += 1);
             // A driver that has gone drops this attempt too.
             let tell_driver = || drop(driver.send(Mail::Heartbeat(self.attempt.task.seq)));
             tokio::select! {

@@ -9,16 +9,19 @@ use reprise_store::{Address, Current, Store};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{
-    Error, Result,
+    Error, Policy, Quotas, Result,
     engine::Host,
     graphs::CarriedGraphs,
+    quotas::Admissions,
     scheduler::{self, Alarm},
+    secrets::Vault,
+    usage::Meter,
     watch::Watchers,
+    workers::Queues,
 };
 
 const DRIVEN_RUNS: usize = 1024;
 const ACTIVATIONS: usize = 64;
-const ATTEMPTS: usize = 512;
 const QUEUED_REQUESTS: usize = 8192;
 /// A request counts once more for each of these that it holds.
 const REQUEST_UNIT_BYTES: usize = 64 << 10;
@@ -35,6 +38,13 @@ pub(crate) struct Inner {
     pub driving: Arc<Semaphore>,
     pub activations: Share,
     pub attempts: Share,
+    /// The places of each activity that has a cap of its own.
+    pub capped: HashMap<String, Semaphore>,
+    pub quotas: Quotas,
+    pub admissions: Admissions,
+    pub meter: Meter,
+    pub vault: tokio::sync::Mutex<Vault>,
+    pub queues: Queues,
     pub requests: Arc<Semaphore>,
     pub alarm: Alarm,
     pub watchers: Watchers,
@@ -48,7 +58,16 @@ pub(crate) struct Inner {
 impl Tenant {
     pub(crate) fn new(host: &Arc<Host>, name: Name) -> Self {
         let options = &host.options;
-        let limits = options.limits.clone();
+        let Policy {
+            limits,
+            quotas,
+            grants,
+        } = options.policy(&name);
+        let places = |cap: usize| Semaphore::new(cap.clamp(1, Semaphore::MAX_PERMITS));
+        let capped = quotas
+            .activities
+            .iter()
+            .map(|(name, cap)| (name.clone(), places(*cap)));
         let tenant = Self(Arc::new(Inner {
             name,
             host: host.clone(),
@@ -58,7 +77,13 @@ impl Tenant {
             },
             driving: Arc::new(Semaphore::new(if options.paused { 0 } else { DRIVEN_RUNS })),
             activations: host.activations.share(ACTIVATIONS),
-            attempts: host.attempts.share(ATTEMPTS),
+            attempts: host.attempts.share(quotas.concurrent_activities),
+            capped: capped.collect(),
+            quotas,
+            admissions: Admissions::default(),
+            meter: Meter::default(),
+            vault: Default::default(),
+            queues: Queues::default(),
             requests: Arc::new(Semaphore::new(QUEUED_REQUESTS)),
             alarm: Alarm::default(),
             watchers: Watchers::default(),
@@ -66,11 +91,12 @@ impl Tenant {
             carried_graphs: CarriedGraphs::default(),
             promoting: tokio::sync::Mutex::default(),
         }));
-        let scheduling = scheduler::run(tenant.clone());
-        let until_stop = host.stopping.clone().run_until_cancelled_owned(scheduling);
-        host.spawn(async {
-            until_stop.await;
-        });
+        tenant.0.account.set_grants(grants);
+        host.spawn_until_stop(scheduler::run(tenant.clone()));
+        // A simulation would skip ahead to the timer of each save.
+        if options.simulation.is_none() {
+            host.spawn_until_stop(tenant.clone().keep_saving_usage());
+        }
         tenant
     }
 

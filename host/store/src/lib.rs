@@ -26,7 +26,7 @@ pub use self::{
         WorkflowName,
     },
     sqlite::Sqlite,
-    task::{PendingActivity, PendingChild, Task},
+    task::{Offer, PendingActivity, PendingChild, Remote, Task},
 };
 
 /// A store's result.
@@ -36,13 +36,19 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[async_trait]
 pub trait Store: Send + Sync {
     /// Applies a moment whole, or fails with [`Error::Stale`] and applies none of it.
-    async fn commit(&self, moment: Moment) -> Result<RunKey>;
+    async fn commit(&self, moment: Moment) -> Result<Committed>;
 
     /// Claims up to `most` of a tenant's runs that are due, the longest overdue first.
     async fn claim_due(&self, tenant: &Name, now: Timestamp, most: usize) -> Result<Claimed>;
 
     /// The tenants that have a run which is, or will be, due.
     async fn tenants_with_work(&self) -> Result<Vec<Name>>;
+
+    /// How many of a tenant's runs are running or blocked.
+    async fn count_open(&self, tenant: &Name) -> Result<u64>;
+
+    /// Up to `most` of the activities on offer in a queue, oldest first.
+    async fn offers(&self, tenant: &Name, queue: &Name, most: usize) -> Result<Vec<Offer>>;
 
     /// The run with this run id under an address, or else the newest there.
     async fn run(&self, address: &Address, run_id: Option<RunId>) -> Result<Option<Run>>;
@@ -135,6 +141,15 @@ pub trait Store: Send + Sync {
 
     /// Finishes the writes under way, and refuses any more.
     async fn close(&self);
+}
+
+/// What came of a moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Committed {
+    /// Its run's place in the store.
+    pub key: RunKey,
+    /// How many of its deliveries created a run.
+    pub children: u64,
 }
 
 /// What [`Store::claim_due`] found.

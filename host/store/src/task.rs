@@ -1,9 +1,9 @@
 //! A run's pending work.
 
-use reprise_core::{ActivityOptions, Failure, Name, Payload, RunId, Timestamp};
+use reprise_core::{ActivityOptions, ActivityTask, Failure, Name, Payload, RunId, Seq, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{WorkflowName, run::is_default};
+use crate::{Identity, WorkflowName, run::is_default};
 
 /// An operation that a run has asked for and that has not been resolved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +34,10 @@ pub struct PendingActivity {
     /// Whether it has been started, so that after a crash it may have had its effect.
     #[serde(default, skip_serializing_if = "is_default")]
     pub started: bool,
+    /// How it stands with outside workers. Once it does, `options` has the defaults filled in,
+    /// and while a worker has it, `due` is that worker's deadline.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub remote: Option<Remote>,
     /// Why the attempt before it failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_failure: Option<Failure>,
@@ -55,11 +59,62 @@ impl PendingActivity {
             attempt: 1,
             due: now,
             started: false,
+            remote: None,
             last_failure: None,
             progress: None,
             cancel_requested: false,
         }
     }
+
+    /// Its current attempt, as operation `seq` of `run`.
+    pub fn attempt_for(&self, run: &Identity, seq: Seq) -> ActivityTask {
+        ActivityTask {
+            id: run.address.id.clone(),
+            run_id: run.run_id,
+            seq,
+            activity: self.activity.clone(),
+            input: self.input.clone(),
+            attempt: self.attempt,
+            progress: self.progress.clone(),
+            node: None,
+        }
+    }
+}
+
+impl Task {
+    /// The queue in which it is on offer, if it is.
+    pub fn offered_in(&self) -> Option<&Name> {
+        match self {
+            Self::Activity(activity) if activity.remote == Some(Remote::Offered) => {
+                activity.options.queue.as_ref()
+            }
+            _ => None,
+        }
+    }
+}
+
+/// How an attempt stands with outside workers.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remote {
+    /// It waits for one.
+    Offered,
+    /// One has it.
+    Taken {
+        /// Since when.
+        since: Timestamp,
+    },
+}
+
+/// An activity that is, or was, on offer to outside workers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Offer {
+    /// The id of its run.
+    pub id: Name,
+    /// Its run.
+    pub run_id: RunId,
+    /// Its number there.
+    pub seq: Seq,
 }
 
 /// A child that has not closed.

@@ -101,7 +101,9 @@ pub fn waits(waiting: &Waiting) -> Vec<String> {
 
 fn attempt(activity: &OpenActivity) -> String {
     let mut text = format!("activity {}, attempt {}", activity.name, activity.attempt);
-    if !activity.started {
+    if let Some(queue) = &activity.queue {
+        text += &format!(", for a worker to take it from queue {queue}");
+    } else if !activity.started {
         text += &format!(", due at {}", show::time(activity.due));
     }
     if let Some(progress) = &activity.progress {

@@ -9,6 +9,7 @@ mod new;
 mod records;
 mod replay;
 mod run;
+mod secrets;
 mod serve;
 mod start;
 mod tenants;
@@ -99,6 +100,9 @@ pub enum ClientCommand {
     /// Manage a tenant's tokens
     #[command(subcommand)]
     Token(tenants::Token),
+    /// Manage a tenant's secrets
+    #[command(subcommand)]
+    Secret(secrets::Secret),
 }
 
 /// One run.
@@ -153,6 +157,7 @@ impl ClientCommand {
             Self::Retry { id } => messages::retry(client, &id).await,
             Self::Tenant(tenant) => tenant.run(client).await,
             Self::Token(token) => token.run(client).await,
+            Self::Secret(secret) => secret.run(client).await,
         }
     }
 }

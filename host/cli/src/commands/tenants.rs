@@ -1,6 +1,7 @@
 //! `reprise tenant` and `token`.
 
 use anyhow::Result;
+use bytesize::ByteSize;
 use clap::Subcommand;
 use reprise_core::Name;
 use reprise_engine::Scope;
@@ -19,6 +20,14 @@ pub enum Tenant {
         /// Its name: a-z, 0-9, - and _
         name: Name,
     },
+    /// List the tenants, with what each has used
+    List {
+        /// Print JSON instead of a table
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print what this tenant has used
+    Usage,
 }
 
 #[derive(Subcommand)]
@@ -49,6 +58,29 @@ impl Tenant {
                 let call = Call::post(&["tenants"], &api::NewTenant { name });
                 show::json(&client.fetch::<api::CreatedTenant>(call).await?)?;
             }
+            Self::List { json } => {
+                let found: api::Tenants = client.fetch(Call::get(&["tenants"])).await?;
+                let rows = found.tenants.iter().map(|usage| {
+                    [
+                        usage.name.to_string(),
+                        usage.open_runs.to_string(),
+                        usage.activations.to_string(),
+                        usage.attempts.to_string(),
+                        format!("{:.2} s", usage.cpu_seconds),
+                        ByteSize(usage.stored_bytes).to_string(),
+                    ]
+                });
+                let header = [
+                    "NAME",
+                    "OPEN RUNS",
+                    "ACTIVATIONS",
+                    "ATTEMPTS",
+                    "CPU",
+                    "STORED",
+                ];
+                show::listing(json, &found, header, rows)?;
+            }
+            Self::Usage => show::json(&client.fetch::<api::Usage>(Call::get(&["usage"])).await?)?,
         }
         Ok(())
     }

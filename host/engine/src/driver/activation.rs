@@ -100,8 +100,9 @@ impl Turn<'_> {
             Ok(program) => program,
             Err(reason) => return Ok(Err(reason)),
         };
-        let activated = program.activate(activation).await;
+        let mut activated = program.activate(activation).await;
         self.log("workflow", activated.output);
+        activated.result = activated.result.and_then(|it| self.afford(it));
         let Ok(completion) = &activated.result else {
             return Ok(activated.result);
         };
@@ -149,7 +150,7 @@ impl Turn<'_> {
     }
 
     fn record(&mut self, activation: Activation, commands: &[Command]) {
-        self.changes.consumed = self.from_inbox.1;
+        self.changes.consumed = self.from_inbox.last_place;
         let notes = &mut self.run.standing.notes;
         let is_cancel = |job: &Job| matches!(job, Job::CancelWorkflow { .. });
         notes.cancel_requested |= activation.jobs.iter().any(is_cancel);
@@ -165,7 +166,7 @@ impl Turn<'_> {
 
     /// Puts jobs in the inbox for when the run goes on. An update's caller cannot wait for that.
     fn keep(&mut self, jobs: Vec<Job>) {
-        let fresh = jobs.into_iter().skip(self.from_inbox.0);
+        let fresh = jobs.into_iter().skip(self.from_inbox.jobs);
         let kept = fresh.filter(|job| !matches!(job, Job::UpdateReceived(_)));
         self.changes.inbox_back.extend(kept);
         self.loaded.inbox_unread = true;
@@ -179,6 +180,10 @@ impl CachedInstance {
 }
 
 pub(super) fn keep_instance(tenant: &Tenant, run: &Run, program: Program, history_length: u64) {
+    // Idle instances must not be what takes a tenant to its memory limit.
+    if tenant.0.account.memory() > tenant.limits().tenant_memory.0 / 2 {
+        return;
+    }
     let bytes = program.size();
     let cached = CachedInstance {
         program,

@@ -1,8 +1,8 @@
 //! Starts a turn's attempts, and takes in how earlier ones went.
 
-use reprise_core::{ActivityTask, Failure, Job, Outcome, Seq};
+use reprise_core::{AttemptResult, Failure, Job, Millis, Outcome, Seq};
 use reprise_sandbox::Attempt;
-use reprise_store::Task;
+use reprise_store::{PendingActivity, Task};
 
 use super::turn::Turn;
 use crate::{
@@ -27,26 +27,21 @@ impl Turn<'_> {
         while let Some(seq) = pending.startable(self.now)
             && let Some(activity) = pending.activity_mut(seq)
         {
-            let mut task = ActivityTask {
-                id: identity.address.id.clone(),
-                run_id: identity.run_id,
-                seq,
-                activity: activity.activity.clone(),
-                input: activity.input.clone(),
-                attempt: activity.attempt,
-                progress: activity.progress.clone(),
-                node: None,
-            };
+            let mut options = activity.options.clone();
+            if let Some(defaults) = app.manifest().activities.get(&activity.activity) {
+                options = options.or(defaults);
+            }
+            if options.queue.is_some() && !self.tenant.runs_external(&activity.activity) {
+                pending.offer(seq, options);
+                continue;
+            }
+            let mut task = activity.attempt_for(identity, seq);
             if let Some(graph) = &self.graph {
                 graph.dispatch(&mut task);
             }
             let attempt = Attempt::new(task);
             if activity.cancel_requested {
                 attempt.cancel();
-            }
-            let mut options = activity.options.clone();
-            if let Some(defaults) = app.manifest().activities.get(&activity.activity) {
-                options = options.or(defaults);
             }
             launches.push(Launch {
                 attempt: attempt.clone(),
@@ -74,28 +69,33 @@ impl Turn<'_> {
     pub fn finish_attempt(&mut self, finished: Finished) {
         let task = &finished.attempt.task;
         self.note_progress(task.seq);
-        let Some(Task::Activity(mut activity)) = self.loaded.pending.remove(task.seq) else {
-            return;
-        };
-        let retry = finished.retry.filter(|_| !activity.cancel_requested);
-        let outcome = match (finished.result, retry) {
+        if let Some(Task::Activity(activity)) = self.loaded.pending.remove(task.seq) {
+            self.end_attempt(task.seq, activity, finished.result, finished.retry);
+        }
+    }
+
+    /// Resolves an activity that was taken from the pending ones, or puts it back to `retry`.
+    pub fn end_attempt(
+        &mut self,
+        seq: Seq,
+        mut activity: Box<PendingActivity>,
+        result: AttemptResult,
+        retry: Option<Millis>,
+    ) {
+        let outcome = match (result, retry.filter(|_| !activity.cancel_requested)) {
             (Ok(result), _) => Outcome::Ok(result),
             (Err(failed), None) => Outcome::Failed(failed.failure),
             (Err(failed), Some(delay)) => {
-                let (number, failure) = (task.attempt, failed.failure);
+                let (number, failure) = (activity.attempt, failed.failure);
                 let note = format!("attempt {number} failed: {failure}; retrying in {delay}");
-                self.log(&task.activity, Some(note));
+                self.log(&activity.activity, Some(note));
                 activity.attempt = number.saturating_add(1);
                 activity.due = self.now + delay;
-                activity.started = false;
+                (activity.started, activity.remote) = (false, None);
                 activity.last_failure = Some(failure);
-                return self
-                    .loaded
-                    .pending
-                    .insert(task.seq, Task::Activity(activity));
+                return self.loaded.pending.insert(seq, Task::Activity(activity));
             }
         };
-        let seq = task.seq;
         self.jobs.push(Job::ActivityResolved { seq, outcome });
     }
 

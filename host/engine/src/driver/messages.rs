@@ -5,7 +5,7 @@ use reprise_store::{Request as Remembered, Status};
 
 use super::{Setback, turn::Turn};
 use crate::{
-    Error,
+    Assignment, Error,
     mail::{Message, Request},
 };
 
@@ -13,6 +13,8 @@ use crate::{
 pub(super) enum Verdict {
     Done,
     Refused(Error),
+    /// A worker holds this attempt.
+    Assigned(Box<Assignment>),
     /// An update whose response the activation gives.
     Update(Name),
     /// An update whose response is known without that.
@@ -84,6 +86,11 @@ impl Turn<'_> {
     }
 
     fn take_message(&mut self, message: &Message) -> Verdict {
+        if !matches!(message.job, Job::CancelWorkflow { .. })
+            && let Err(full) = self.tenant.check_storage(message.job.size())
+        {
+            return Verdict::Refused(full);
+        }
         let standing = &mut self.run.standing;
         let verdict = match &message.job {
             Job::CancelWorkflow { .. } if standing.status == Status::Cancelled => {

@@ -6,12 +6,14 @@
 mod activation;
 mod activities;
 mod commands;
+mod external;
 mod graph;
 mod loaded;
 mod messages;
 mod pending;
 mod retry;
 mod start;
+mod tally;
 mod turn;
 
 use std::{

@@ -6,9 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use reprise_core::{Millis, Seq, Timestamp};
+use reprise_core::{ActivityOptions, Millis, Seq, Timestamp};
 use reprise_sandbox::Attempt;
-use reprise_store::{PendingActivity, PendingChild, Task};
+use reprise_store::{PendingActivity, PendingChild, Remote, Task};
 
 /// The most attempts of one run that are under way at once.
 const WINDOW: usize = 512;
@@ -19,6 +19,7 @@ const TASK_BYTES: usize = 300;
 #[derive(Default)]
 pub(super) struct Pending {
     tasks: BTreeMap<Seq, Task>,
+    /// The timers, and the deadlines of attempts that outside workers hold.
     timers: BTreeSet<(Timestamp, Seq)>,
     /// The activities that are not running, by when they may.
     waiting: BTreeSet<(Timestamp, Seq)>,
@@ -47,7 +48,11 @@ impl Pending {
         match &task {
             Task::Timer(due) => drop(self.timers.insert((*due, seq))),
             Task::Activity(activity) => {
-                self.waiting.insert((activity.due, seq));
+                match activity.remote {
+                    None => drop(self.waiting.insert((activity.due, seq))),
+                    Some(Remote::Offered) => {}
+                    Some(Remote::Taken { .. }) => drop(self.timers.insert((activity.due, seq))),
+                }
                 self.input_bytes += activity.input.size();
             }
             Task::Child(_) => {}
@@ -62,6 +67,7 @@ impl Pending {
             Task::Timer(due) => drop(self.timers.remove(&(*due, seq))),
             Task::Activity(activity) => {
                 self.waiting.remove(&(activity.due, seq));
+                self.timers.remove(&(activity.due, seq));
                 let attempt = self.running.remove(&seq);
                 self.running_bytes -= attempt.map_or(0, |it| it.task.input.size());
                 self.input_bytes -= activity.input.size();
@@ -79,6 +85,19 @@ impl Pending {
         };
         self.changed.insert(seq);
         Some(activity)
+    }
+
+    /// Removes an activity, if it is one that is `wanted`.
+    pub fn take_activity_if(
+        &mut self,
+        seq: Seq,
+        wanted: impl FnOnce(&PendingActivity) -> bool,
+    ) -> Option<Box<PendingActivity>> {
+        let is_wanted = matches!(self.tasks.get(&seq)?, Task::Activity(it) if wanted(it));
+        match is_wanted.then(|| self.remove(seq))?? {
+            Task::Activity(activity) => Some(activity),
+            _ => None,
+        }
     }
 
     pub fn child(&self, seq: Seq) -> Option<&PendingChild> {
@@ -100,10 +119,10 @@ impl Pending {
         !self.running.is_empty()
     }
 
-    /// Removes the earliest timer that is due.
-    pub fn fire_timer(&mut self, now: Timestamp) -> Option<Seq> {
+    /// Removes the earliest timer that is due, or attempt whose worker is overdue.
+    pub fn take_expired(&mut self, now: Timestamp) -> Option<(Seq, Task)> {
         let &(_, seq) = self.timers.first().filter(|(due, _)| *due <= now)?;
-        self.remove(seq).map(|_| seq)
+        self.remove(seq).map(|task| (seq, task))
     }
 
     /// The activity that is first in line, if it is due and the run has room for its attempt.
@@ -118,6 +137,14 @@ impl Pending {
         self.waiting.pop_first();
         self.running_bytes += attempt.task.input.size();
         self.running.insert(attempt.task.seq, attempt);
+    }
+
+    /// Leaves an activity to outside workers.
+    pub fn offer(&mut self, seq: Seq, options: ActivityOptions) {
+        if let Some(mut activity) = self.take_activity_if(seq, |_| true) {
+            (activity.options, activity.remote) = (options, Some(Remote::Offered));
+            self.insert(seq, Task::Activity(activity));
+        }
     }
 
     /// When a timer fires or an activity may start.

@@ -7,6 +7,7 @@ use super::{Driver, Loaded, Setback};
 use crate::{
     Error, Tenant,
     mail::{Action, Opening},
+    quotas::Room,
 };
 
 /// What any new run is made from.
@@ -19,9 +20,15 @@ pub(super) struct Origin {
     pub parent: Option<Parent>,
 }
 
+/// A run that a start has made, and that is not stored yet.
+pub(super) struct Opened {
+    pub first_job: Job,
+    pub replaces: Option<RunId>,
+    pub room: Room,
+}
+
 impl Driver {
-    /// Loads the newest run, or for a start perhaps makes one. It then returns that run's first
-    /// job, and the run that it replaces.
+    /// Loads the newest run, or for a start perhaps makes one.
     ///
     /// Most ids are fresh, so with `expect_no_run` a start skips the read and lets the commit's
     /// fence find out.
@@ -29,7 +36,7 @@ impl Driver {
         &mut self,
         action: Option<&Action>,
         expect_no_run: bool,
-    ) -> Result<(Option<Job>, Option<RunId>), Setback> {
+    ) -> Result<Option<Opened>, Setback> {
         let opening = match action {
             Some(Action::Start(opening)) => Some(&**opening),
             _ => None,
@@ -38,7 +45,7 @@ impl Driver {
             self.loaded = Loaded::read(self.tenant.store(), &self.address).await?;
         }
         let Some(opening) = opening else {
-            return Ok((None, None));
+            return Ok(None);
         };
         let newest = self.loaded.as_ref().map(|loaded| &*loaded.run);
         if let Some(run) = newest
@@ -47,9 +54,15 @@ impl Driver {
             let repeated = check_repeat(run, opening).map_err(Setback::Refused);
             self.loaded
                 .take_if(|it| !it.run.can_go_on() && repeated.is_err());
-            return repeated.map(|()| (None, None));
+            return repeated.map(|()| None);
         }
         let replaces = newest.map(|run| run.identity.run_id);
+        let room = match self.tenant.admit_start() {
+            Ok(room) => room,
+            // Repeating a start takes no room, so look before refusing.
+            Err(_) if expect_no_run && replaces.is_none() => return Err(Setback::Stale),
+            Err(full) => return Err(Setback::Refused(full)),
+        };
         let origin = Origin {
             address: self.address.clone(),
             run_id: self.tenant.host().new_run_id(),
@@ -62,7 +75,11 @@ impl Driver {
         run.standing.notes.version_chosen = opening.version_chosen;
         self.drop_attempts();
         self.loaded = Some(Loaded::new(run));
-        Ok((Some(Job::InitializeWorkflow(start)), replaces))
+        Ok(Some(Opened {
+            first_job: Job::InitializeWorkflow(start),
+            replaces,
+            room,
+        }))
     }
 }
 

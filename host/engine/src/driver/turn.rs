@@ -3,12 +3,13 @@
 use std::{collections::BTreeMap, mem, sync::Arc};
 
 use reprise_core::{Job, Name, Seq, Timestamp, UpdateResponse, graph::Execution};
-use reprise_store::{Changes, Disposition, LogChunk, Moment, Run, Status};
+use reprise_store::{Changes, Disposition, LogChunk, Moment, Run, Status, Task};
 
-use super::{Driver, Loaded, Setback, TURN_BYTES, messages::Verdict, refuse};
+use super::{Driver, Loaded, Setback, TURN_BYTES, messages::Verdict, refuse, tally::Tally};
 use crate::{
     Error, Tenant,
     mail::{Action, Reply, Request},
+    quotas::Room,
 };
 
 /// A moment in the making.
@@ -21,14 +22,23 @@ pub(super) struct Turn<'a> {
     pub changes: Changes,
     /// What the run is to be told, in order.
     pub jobs: Vec<Job>,
-    /// How many of those came from the inbox, and the place of the last.
-    pub from_inbox: (usize, Option<i64>),
+    pub from_inbox: FromInbox,
     /// The last response to each update.
     pub responses: BTreeMap<Name, UpdateResponse>,
     /// The running activities that are to be asked to stop.
     pub cancelled: Vec<Seq>,
+    /// The room in the tenant's quota for the children that it starts.
+    pub room: Option<Room>,
     /// The run's graph as this moment leaves it, from which its nodes get their input.
     pub graph: Option<Box<Execution>>,
+}
+
+/// Those of a turn's jobs, at their front, that came from the inbox.
+#[derive(Default)]
+pub(super) struct FromInbox {
+    pub jobs: usize,
+    pub bytes: usize,
+    pub last_place: Option<i64>,
 }
 
 impl Driver {
@@ -41,13 +51,14 @@ impl Driver {
     ) -> Result<(), Setback> {
         let tenant = self.tenant.clone();
         let first = batch.first().map(|request| &request.action);
-        let (start, replaces) = self.find_run(first, expect_no_run).await?;
+        let opened = self.find_run(first, expect_no_run).await?;
         let Some(loaded) = &mut self.loaded else {
             (self.claimed, self.due) = (false, false);
             self.heartbeats.clear();
             return Err(Setback::Refused(Error::no_run(&self.address.id)));
         };
-        let created = start.is_some();
+        let (created, replaces) = (opened.is_some(), opened.as_ref().and_then(|it| it.replaces));
+        let (start, _room) = opened.map(|it| (it.first_job, it.room)).unzip();
         loaded.inbox_unread |= self.claimed && !created;
         let mut turn = Turn::new(&tenant, loaded);
         turn.jobs.extend(start);
@@ -55,6 +66,7 @@ impl Driver {
         let verdicts = match first {
             Some(Action::Terminate { reason }) => Some(vec![turn.terminate(reason)]),
             Some(Action::Retry) => Some(vec![Box::pin(turn.retry()).await?]),
+            Some(Action::Work(work)) => Some(vec![turn.work(&work.0, &work.1)]),
             _ if turn.read_inbox().await? => None,
             _ => {
                 self.due = false;
@@ -85,6 +97,8 @@ impl Driver {
             mem::take(&mut turn.responses),
             mem::take(&mut turn.cancelled),
         );
+        let _room_for_children = turn.room.take();
+        let consumed = turn.changes.consumed.map_or(0, |_| turn.from_inbox.bytes);
         let mut moment = turn.into_moment(has_place);
         moment.replaces = replaces;
         moment.standing_changed |= self.claimed;
@@ -92,7 +106,7 @@ impl Driver {
         let early = launches.extract_if(.., |it| it.options.local == Some(true) && !created);
         self.launch(early.collect());
 
-        let run = self.commit(moment).await?;
+        let run = self.commit(moment, consumed).await?;
         self.launch(launches);
         self.after_commit(&run, &cancelled);
         for (verdict, request) in verdicts
@@ -100,7 +114,12 @@ impl Driver {
             .flatten()
             .zip(batch.extract_if(.., |_| true))
         {
+            let mut assignment = None;
             let response = match verdict {
+                Verdict::Assigned(assigned) => {
+                    assignment = Some(assigned);
+                    None
+                }
                 Verdict::Refused(error) => {
                     refuse([request], &error);
                     continue;
@@ -114,13 +133,14 @@ impl Driver {
                 run,
                 created,
                 response,
+                assignment,
             }));
         }
         Ok(())
     }
 
     /// Commits the moment, unless it would change nothing, and tells those who need to know.
-    async fn commit(&mut self, moment: Moment) -> Result<Arc<Run>, Setback> {
+    async fn commit(&mut self, moment: Moment, consumed: usize) -> Result<Arc<Run>, Setback> {
         let (tenant, mut run) = (&self.tenant, moment.run.clone());
         let loaded = self.loaded.as_mut().expect("a turn has a run");
         if !moment.standing_changed && moment.changes.is_empty() {
@@ -128,9 +148,19 @@ impl Driver {
         }
         let deliveries = moment.changes.deliveries.iter();
         let recipients: Vec<_> = deliveries.map(|delivery| delivery.id.clone()).collect();
-        let key = tenant.store().commit(moment).await?;
-        if run.key != key {
-            Arc::make_mut(&mut run).key = key;
+        let tasks = moment.changes.tasks.iter();
+        let offered: Vec<_> = tasks
+            .filter_map(|(_, it)| it.as_ref()?.offered_in())
+            .cloned()
+            .collect();
+        let tally = Tally::new(&loaded.run, &moment, consumed);
+        let committed = tenant.store().commit(moment).await?;
+        tenant
+            .0
+            .meter
+            .count(|usage| tally.add_to(usage, &committed));
+        if run.key != committed.key {
+            Arc::make_mut(&mut run).key = committed.key;
         }
         loaded.run = run.clone();
         self.claimed = false;
@@ -142,6 +172,9 @@ impl Driver {
         for id in &recipients {
             tenant.host().registry.posted(tenant, id);
         }
+        offered
+            .iter()
+            .for_each(|queue| tenant.0.queues.offered(queue));
         match run.standing.disposition {
             Disposition::Until(time) => tenant.0.alarm.ring_by(time),
             _ if run.standing.status == Status::Continued => self.ring_now(),
@@ -178,9 +211,10 @@ impl<'a> Turn<'a> {
             now: tenant.host().clock.now(),
             changes: Changes::default(),
             jobs: Vec::new(),
-            from_inbox: (0, None),
+            from_inbox: FromInbox::default(),
             responses: BTreeMap::new(),
             cancelled: Vec::new(),
+            room: None,
             graph: None,
         }
     }
@@ -190,9 +224,11 @@ impl<'a> Turn<'a> {
     }
 
     pub fn log(&mut self, source: &str, text: Option<String>) {
-        let (time, source) = (self.now, source.to_owned());
-        let chunk = text.map(|text| LogChunk { time, source, text });
-        self.changes.logs.extend(chunk);
+        // An activity that fails for ever logs for ever, with no activation to stop it.
+        if let Some(text) = text.filter(|text| self.tenant.check_storage(text.len()).is_ok()) {
+            let (time, source) = (self.now, source.to_owned());
+            self.changes.logs.push(LogChunk { time, source, text });
+        }
     }
 
     /// Takes a page of the inbox, and says whether more of it must come before anything else.
@@ -206,17 +242,22 @@ impl<'a> Turn<'a> {
             if let Job::ChildResolved { seq, .. } = &job {
                 self.loaded.pending.remove(*seq);
             }
+            self.from_inbox.jobs += 1;
+            self.from_inbox.bytes += job.size();
+            self.from_inbox.last_place = Some(place);
             self.jobs.push(job);
-            self.from_inbox = (self.jobs.len(), Some(place));
         }
         Ok(page.more)
     }
 
     fn fire_timers(&mut self) {
         while self.is_running()
-            && let Some(seq) = self.loaded.pending.fire_timer(self.now)
+            && let Some((seq, task)) = self.loaded.pending.take_expired(self.now)
         {
-            self.jobs.push(Job::TimerFired { seq });
+            match task {
+                Task::Activity(activity) => self.give_up_on_worker(seq, activity),
+                _ => self.jobs.push(Job::TimerFired { seq }),
+            }
         }
     }
 

@@ -70,3 +70,45 @@ impl Token {
         }
     }
 }
+
+/// What a tenant has used since it was created. Replay is never counted.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Usage {
+    /// The tenant.
+    #[schema(value_type = String)]
+    pub name: Name,
+    /// The CPU time of its guests.
+    pub cpu_seconds: f64,
+    /// Activations that were recorded.
+    pub activations: u64,
+    /// Activity attempts that were started.
+    pub attempts: u64,
+    /// The size of its histories, logs, waiting messages and components.
+    pub stored_bytes: u64,
+    /// Its runs that are running or blocked.
+    pub open_runs: u64,
+    /// The memory of its live instances.
+    pub memory_bytes: u64,
+}
+
+/// The host's tenants.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Tenants {
+    /// By name.
+    pub tenants: Vec<Usage>,
+}
+
+impl From<&reprise_engine::Tenant> for Usage {
+    fn from(tenant: &reprise_engine::Tenant) -> Self {
+        let usage = tenant.usage();
+        Self {
+            name: tenant.name().clone(),
+            cpu_seconds: usage.cpu.as_secs_f64(),
+            activations: usage.activations,
+            attempts: usage.attempts,
+            stored_bytes: usage.stored_bytes,
+            open_runs: usage.open_runs,
+            memory_bytes: usage.memory_bytes,
+        }
+    }
+}

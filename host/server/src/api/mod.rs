@@ -4,12 +4,14 @@ mod admin;
 mod apps;
 mod graphs;
 mod runs;
+mod secrets;
+mod workers;
 
 use reprise_core::{Failure, Payload, graph::Diagnostic};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::{admin::*, apps::*, graphs::*, runs::*};
+pub use self::{admin::*, apps::*, graphs::*, runs::*, secrets::*, workers::*};
 
 /// The header in which the admin names the tenant to act in.
 pub const TENANT_HEADER: &str = "reprise-tenant";

@@ -167,7 +167,10 @@ pub struct OpenActivity {
     pub attempt: u32,
     /// Whether that attempt has started.
     pub started: bool,
-    /// When it may start.
+    /// The queue in which it waits for an outside worker, if it does.
+    #[schema(value_type = Option<String>)]
+    pub queue: Option<Name>,
+    /// When it may start, or else the deadline of the outside worker that has it.
     #[schema(value_type = String, format = DateTime)]
     pub due: Timestamp,
     /// Why the attempt before it failed.
@@ -291,6 +294,7 @@ impl Run {
 
 impl From<(Seq, Task)> for Operation {
     fn from((Seq(seq), task): (Seq, Task)) -> Self {
+        let queue = task.offered_in().cloned();
         match task {
             Task::Timer(due) => Self::Timer {
                 seq,
@@ -301,6 +305,7 @@ impl From<(Seq, Task)> for Operation {
                 name: activity.activity,
                 attempt: activity.attempt,
                 started: activity.started,
+                queue,
                 due: activity.due.into(),
                 last_error: activity.last_failure,
                 progress: activity.progress,

@@ -6,7 +6,10 @@ mod graphs;
 mod messages;
 mod records;
 mod runs;
+mod secrets;
 mod tenants;
+mod usage;
+mod workers;
 
 use std::{sync::LazyLock, time::Duration};
 
@@ -76,7 +79,10 @@ fn all() -> OpenApiRouter<Server> {
         .merge(graphs::routes())
         .merge(records::routes())
         .merge(events::routes())
+        .merge(workers::routes())
+        .merge(secrets::routes())
         .merge(tenants::routes())
+        .merge(usage::routes())
 }
 
 /// Answers while the host is serving.

@@ -8,8 +8,8 @@ use super::{
     rows::{CLAIMED, encode, execute},
 };
 use crate::{
-    Address, Changes, Delivery, Disposition, Error, Moment, Recipient, Result, Run, RunKey, Status,
-    Successor, attribute_text,
+    Address, Changes, Committed, Delivery, Disposition, Error, Moment, Recipient, Result, Run,
+    RunKey, Status, Successor, attribute_text,
 };
 
 struct Commit<'a> {
@@ -18,7 +18,7 @@ struct Commit<'a> {
     now: Timestamp,
 }
 
-pub(super) fn apply(connection: &Connection, token: i64, moment: &Moment) -> Result<RunKey> {
+pub(super) fn apply(connection: &Connection, token: i64, moment: &Moment) -> Result<Committed> {
     let (run, changes, now) = (&*moment.run, &moment.changes, moment.now);
     let commit = Commit {
         connection,
@@ -27,10 +27,12 @@ pub(super) fn apply(connection: &Connection, token: i64, moment: &Moment) -> Res
     };
     let key = commit.write_row(moment)?;
     commit.write_history(key, run, changes)?;
-    commit.write_work(key, changes)?;
+    commit.write_work(key, run, changes)?;
     commit.write_visible(key, run, changes)?;
+    let mut children = 0;
     for delivery in &changes.deliveries {
         let delivered = commit.deliver(&run.identity.address, delivery)?;
+        children += u64::from(delivered && matches!(delivery.recipient, Recipient::New(_)));
         match &delivery.receipt {
             Some(receipt) if delivered => commit.push_back(key, &receipt.delivered)?,
             Some(receipt) => commit.push_back(key, &receipt.refused)?,
@@ -45,7 +47,7 @@ pub(super) fn apply(connection: &Connection, token: i64, moment: &Moment) -> Res
     } else if run.standing.disposition != Disposition::Held {
         commit.wake_if_mail(key)?;
     }
-    Ok(key)
+    Ok(Committed { key, children })
 }
 
 impl Commit<'_> {
@@ -185,13 +187,19 @@ impl Commit<'_> {
         Ok(())
     }
 
-    fn write_work(&self, key: RunKey, changes: &Changes) -> Result<()> {
+    fn write_work(&self, key: RunKey, run: &Run, changes: &Changes) -> Result<()> {
         for (seq, task) in &changes.tasks {
             let seq = seq.0 as i64;
             match task {
                 Some(task) => {
-                    let sql = "INSERT OR REPLACE INTO tasks VALUES (?1, ?2, ?3)";
-                    execute(self.connection, sql, (key.0, seq, encode(task)))?
+                    let sql = "INSERT OR REPLACE INTO tasks VALUES (?1, ?2, ?3, ?4, ?5)";
+                    let queue = task.offered_in().map(|queue| &**queue);
+                    let tenant = queue.map(|_| &*run.identity.address.tenant);
+                    execute(
+                        self.connection,
+                        sql,
+                        (key.0, seq, tenant, queue, encode(task)),
+                    )?
                 }
                 None => {
                     let sql = "DELETE FROM tasks WHERE run = ?1 AND seq = ?2";

@@ -23,8 +23,9 @@ use self::{
     rows::{encode, execute},
 };
 use crate::{
-    Address, AppVersion, Claimed, Current, Entry, Error, Filter, GraphVersion, Inbox, LogChunk,
-    Moment, Request, Result, Run, RunKey, Snapshot, Store, Task, WorkflowName,
+    Address, AppVersion, Claimed, Committed, Current, Entry, Error, Filter, GraphVersion, Inbox,
+    LogChunk, Moment, Offer, Request, Result, Run, RunKey, Snapshot, Status, Store, Task,
+    WorkflowName,
 };
 
 /// A [`Store`] on SQLite, in WAL mode with `synchronous=FULL`.
@@ -79,7 +80,7 @@ impl Sqlite {
 
 #[async_trait]
 impl Store for Sqlite {
-    async fn commit(&self, moment: Moment) -> Result<RunKey> {
+    async fn commit(&self, moment: Moment) -> Result<Committed> {
         let token = self.token;
         let write = move |db: &_| commit::apply(db, token, &moment);
         self.database.write(write).await
@@ -93,6 +94,32 @@ impl Store for Sqlite {
 
     async fn tenants_with_work(&self) -> Result<Vec<Name>> {
         self.database.read(claims::tenants_with_work).await
+    }
+
+    async fn count_open(&self, tenant: &Name) -> Result<u64> {
+        let tenant = tenant.clone();
+        let sql = "SELECT count(*) FROM runs WHERE tenant = ?1 AND status IN (?2, ?3)";
+        let read = move |db: &_| {
+            let params = (&*tenant, Status::Running as u8, Status::Blocked as u8);
+            rows::first(db, sql, params, |row| rows::count(row, 0))
+        };
+        Ok(self.database.read(read).await?.unwrap_or(0))
+    }
+
+    async fn offers(&self, tenant: &Name, queue: &Name, most: usize) -> Result<Vec<Offer>> {
+        let (tenant, queue) = (tenant.clone(), queue.clone());
+        let sql = "SELECT id, run_id, seq FROM tasks CROSS JOIN runs ON key = run
+                   WHERE tasks.tenant = ?1 AND queue = ?2 ORDER BY tasks.rowid LIMIT ?3";
+        let read = move |db: &_| {
+            rows::all(db, sql, (&*tenant, &*queue, most as i64), |row| {
+                Ok(Offer {
+                    id: rows::parsed(row, 0)?,
+                    run_id: rows::run_id(row, 1)?,
+                    seq: Seq(rows::count(row, 2)?),
+                })
+            })
+        };
+        self.database.read(read).await
     }
 
     async fn run(&self, address: &Address, run_id: Option<RunId>) -> Result<Option<Run>> {

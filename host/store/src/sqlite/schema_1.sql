@@ -91,9 +91,13 @@ CREATE TABLE snapshots (
 CREATE TABLE tasks (
     run INTEGER NOT NULL,
     seq INTEGER NOT NULL,
+    -- Both are set while the task is on offer to outside workers.
+    tenant TEXT,
+    queue TEXT,
     task BLOB NOT NULL,
     PRIMARY KEY (run, seq)
 ) STRICT;
+CREATE INDEX tasks_on_offer ON tasks (tenant, queue) WHERE queue IS NOT NULL;
 
 CREATE TABLE inbox (
     run INTEGER NOT NULL,
