@@ -125,6 +125,14 @@ impl Home {
         path.display().to_string()
     }
 
+    /// Whether the store's files hold this text anywhere.
+    pub fn store_holds(&self, text: &str) -> bool {
+        let files = ["reprise.db", "reprise.db-wal"].map(|name| fs::read(self.path().join(name)));
+        assert!(files[0].is_ok(), "there is no store");
+        let mut contents = files.iter().flatten();
+        contents.any(|bytes| String::from_utf8_lossy(bytes).contains(text))
+    }
+
     /// `reprise` with these arguments, not started yet.
     pub fn command(&self, arguments: &[impl AsRef<OsStr>]) -> Command {
         let mut command = Command::new(binary());
@@ -151,11 +159,17 @@ impl Home {
 
     /// Starts a host and waits until it serves. Its log goes to the file `log`.
     pub fn serve(&self) -> Host {
+        self.serve_with(&[])
+    }
+
+    /// The same, with more options.
+    pub fn serve_with(&self, options: &[&str]) -> Host {
         let address = self.path().join("address");
         // A host that was killed has left its address behind.
         let _ = fs::remove_file(&address);
         let log = self.path().join("log");
         let mut command = self.command(&["serve", "--listen", "127.0.0.1:0"]);
+        command.args(options);
         command.stderr(fs::File::create(&log).expect("the log can be made"));
         let mut process = Process::start(&mut command);
         let url = eventually("the host to serve", || {

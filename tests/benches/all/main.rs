@@ -6,6 +6,7 @@ mod graphs;
 mod load;
 mod report;
 mod runs;
+mod tenants;
 
 const CASES: &[(&str, fn())] = &[
     ("disk", runs::disk),
@@ -18,6 +19,8 @@ const CASES: &[(&str, fn())] = &[
     ("messages", runs::messages),
     ("replay", runs::replay),
     ("startup", runs::startup),
+    ("fairness", tenants::fairness),
+    ("tenants1000", tenants::tenants1000),
 ];
 
 fn main() {

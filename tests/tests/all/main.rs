@@ -1,6 +1,6 @@
 //! Every end-to-end test, in one binary, since each binary links all of wasmtime.
 
-mod embedded;
 mod graphs;
+mod host;
 mod sandbox;
 mod scenarios;

@@ -1,0 +1,124 @@
+//! A guest for the tests of the host as a whole: crashes, quotas, workers and the command line.
+
+use std::{fs::OpenOptions, io::Write};
+
+use reprise_sdk::prelude::*;
+
+/// Leaves its key in a granted file each time that it runs.
+#[activity]
+async fn mark(n: u32) -> Result<u32> {
+    let mut marks = OpenOptions::new()
+        .append(true)
+        .create(true)
+        .open("/out/marks")?;
+    marks.write_all(format!("{}\n", activity_info().key).as_bytes())?;
+    Ok(n + 1)
+}
+
+#[workflow]
+async fn marks(steps: u32) -> Result<u32> {
+    let mut done = 0;
+    for _ in 0..steps {
+        done = mark(done).await?;
+    }
+    Ok(done)
+}
+
+#[activity(external, queue = "outside", backoff = "1ms")]
+async fn remote(n: u32) -> Result<u32>;
+
+/// Gives each attempt of the outside worker so many milliseconds.
+#[workflow]
+async fn outsource(ms: u64) -> Result<u32> {
+    remote(7).timeout(Duration::from_millis(ms)).await
+}
+
+/// Fails if another of its kind is running.
+#[activity(attempts = 1)]
+async fn alone() -> Result<()> {
+    std::fs::create_dir("/out/taken")?;
+    std::thread::sleep(Duration::from_millis(5));
+    Ok(std::fs::remove_dir("/out/taken")?)
+}
+
+#[workflow]
+async fn crowd(size: u32) -> Result<()> {
+    parallel((0..size).map(|_| alone()))
+        .await
+        .into_iter()
+        .collect()
+}
+
+#[workflow]
+async fn idle() -> Result<()> {
+    wait_for_signal("go").await
+}
+
+#[workflow]
+async fn brood(size: u32) -> Result<()> {
+    parallel((0..size).map(|_| idle::child()))
+        .await
+        .into_iter()
+        .collect()
+}
+
+/// Reports progress until it is cancelled.
+#[activity]
+async fn toil() -> Result<()> {
+    loop {
+        heartbeat(&"halfway")?;
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+#[workflow]
+async fn report(text: String) -> Result<()> {
+    println!("{text}");
+    publish_state(&text);
+    upsert_search_attributes([("text", &text)]);
+    toil().await
+}
+
+#[workflow]
+async fn complain(text: String) -> Result<()> {
+    println!("{text}");
+    bail!("{text}")
+}
+
+#[activity(backoff = "1h")]
+async fn refuse() -> Result<()> {
+    bail!("the bank is closed")
+}
+
+#[workflow]
+async fn insist() -> Result<()> {
+    refuse().await
+}
+
+#[activity(attempts = 1)]
+async fn read_secret(name: String) -> Result<usize> {
+    Ok(secret(&name)?.len())
+}
+
+#[workflow]
+async fn secret_length(name: String) -> Result<usize> {
+    read_secret(name).await
+}
+
+export_app!(
+    mark,
+    marks,
+    remote,
+    outsource,
+    alone,
+    crowd,
+    idle,
+    brood,
+    toil,
+    report,
+    complain,
+    refuse,
+    insist,
+    read_secret,
+    secret_length,
+);

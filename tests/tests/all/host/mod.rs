@@ -1,0 +1,34 @@
+//! The `reprise` binary, through its command line and its HTTP API.
+
+mod access;
+mod api;
+mod commands;
+mod crashes;
+mod new_app;
+mod quotas;
+mod settings;
+mod workers;
+
+use reprise_tests::host::{Api, Home};
+use serde_json::{Value, json};
+
+/// Starts a run without waiting for it.
+async fn start(api: &Api, workflow: &str, id: &str, input: Value) -> Value {
+    let start = json!({ "workflow": workflow, "id": id, "input": input });
+    api.post("/v1/runs", start).await.ok()
+}
+
+/// A run once it has stopped running.
+async fn settled(api: &Api, id: &str) -> Value {
+    api.get(&format!("/v1/runs/{id}?wait=100s")).await.ok()
+}
+
+/// A home whose activities can write to `/out`, with `more` in its configuration.
+fn home_with_output(more: &str) -> Home {
+    let home = Home::new();
+    let out = home.path().join("out");
+    std::fs::create_dir(&out).unwrap();
+    let grant = format!("directories = [{{ path = {out:?}, mount = '/out', writable = true }}]");
+    home.write("config.toml", format!("{more}\n[grants]\n{grant}"));
+    home
+}
