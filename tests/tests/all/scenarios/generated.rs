@@ -8,7 +8,7 @@ use proptest::{
     collection::vec,
     prelude::*,
     sample::{Index, select},
-    test_runner::{Config, RngSeed, TestRunner},
+    test_runner::{Config, RngSeed, TestRunner, contextualize_config},
 };
 use reprise_core::{Command, Job, Name, Payload, UpdateResponse};
 use serde_json::{Value, json};
@@ -29,15 +29,14 @@ enum Event {
 
 #[test]
 fn execution_depends_only_on_the_history() {
-    let mut config = Config {
+    let config = contextualize_config(Config {
+        cases: 100,
+        rng_seed: RngSeed::Fixed(rand::random()),
         failure_persistence: None,
         ..Config::default()
-    };
-    if config.rng_seed == RngSeed::Random {
-        config.rng_seed = RngSeed::Fixed(rand::random());
-    }
+    });
     println!("PROPTEST_RNG_SEED={}", config.rng_seed);
-    let cases = (program(), vec(vec(event(), 0..4), 1..20));
+    let cases = (program(), vec(vec(event(), 0..4), 1..60));
     let result = TestRunner::new(config).run(&cases, |(program, batches)| {
         check(&program, &batches);
         Ok(())
@@ -169,37 +168,37 @@ fn event() -> impl Strategy<Value = Event> {
     let verb = prop_oneof![8 => Just("resolve"), 1 => select(&["fail", "cancelled"][..])];
     let message = (select(&["a", "b", "stop"][..]), 0..3);
     prop_oneof![
-        20 => (any::<Index>(), verb).prop_map(|(which, verb)| Event::Resolve(which, verb)),
+        30 => (any::<Index>(), verb).prop_map(|(which, verb)| Event::Resolve(which, verb)),
         10 => message.prop_map(|(name, n)| Event::Message(format!("{name}({n})"))),
         10 => (-2..4).prop_map(|n| Event::Message(format!("update u({n})"))),
         2 => select(&["cancel", r#"a("typo")"#][..]).prop_map(|it| Event::Message(it.into())),
     ]
 }
 
-/// Steps of the guest's interpreter, each with its errors caught so that the run goes far.
+/// Steps of the guest's interpreter. Only the last two end the run with an error, so that runs go far.
 fn program() -> impl Strategy<Value = Payload> {
-    let top = prop_oneof![2 => step(), 1 => phase(step())];
-    let caught = top.prop_map(|step| json!([{ "catch": [step] }, "observe"]));
-    vec(caught, 1..5).prop_map(|blocks| {
-        let steps = blocks.iter().flat_map(|block| block.as_array().unwrap());
-        Payload::of(&Vec::from_iter(steps)).unwrap()
+    let top = prop_oneof![3 => step(), 1 => phase(step())];
+    let caught = top.prop_map(|step| json!({ "catch": ["observe", step] }));
+    (vec(caught, 1..8), step()).prop_map(|(mut steps, last)| {
+        steps.extend([last, json!("activity")]);
+        Payload::of(&steps).unwrap()
     })
 }
 
 fn step() -> BoxedStrategy<Value> {
     let common = ["activity", "sleep", "child", "send", "print", "observe"];
     let leaf = prop_oneof![
-        60 => select(common.to_vec()).prop_map(Value::from),
-        10 => select(&["a", "b"][..]).prop_map(|name| json!({ "receive": name })),
+        150 => select(common.to_vec()).prop_map(Value::from),
+        20 => select(&["a", "b"][..]).prop_map(|name| json!({ "receive": name })),
         1 => select(&["continue_as_new", "panic"][..]).prop_map(Value::from),
     ];
-    let nested = leaf.prop_recursive(3, 64, 3, |step| {
-        let block = || vec(step.clone(), 0..3);
+    let nested = leaf.prop_recursive(3, 256, 3, |step| {
+        let block = || vec(step.clone(), 1..3);
         let wrapper = select(&["timeout", "shield", "catch"][..]);
         let group = select(&["parallel", "parallel", "join", "first"][..]);
         prop_oneof![
             3 => (wrapper, block()).prop_map(|(kind, block)| json!({ kind: block })),
-            4 => (group, vec(block(), 0..4)).prop_map(|(kind, blocks)| json!({ kind: blocks })),
+            4 => (group, vec(block(), 1..4)).prop_map(|(kind, blocks)| json!({ kind: blocks })),
             1 => (block(), block()).prop_map(|pair| json!({ "select": pair })),
             1 => (select(&["x", "y"][..]), block()).prop_map(|pair| json!({ "patch": pair })),
             2 => phase(step.clone()),
