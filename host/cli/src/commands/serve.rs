@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::Result;
 use clap::Args;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing_subscriber::EnvFilter;
 
 use crate::{
@@ -33,6 +34,15 @@ pub struct Serve {
 impl Serve {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let stop = host::stop_signal()?;
+        // Each connection and each granted file is a descriptor, and the usual limit is 1,024.
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: maximum,
+                maximum,
+            },
+        );
         let data = Data::locate(globals)?;
         let mut config = Config::load(globals, &data)?;
         config.server.listen = self.listen.unwrap_or(config.server.listen);
