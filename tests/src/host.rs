@@ -73,6 +73,12 @@ pub fn binary() -> &'static Path {
         let program = env::current_exe().expect("this program has a path");
         let profile = program.ancestors().nth(2).expect("cargo built it");
         let mut cargo = Command::new(env!("CARGO"));
+        // ring's build script watches these, and would rebuild all that depends on it each time.
+        let describes_tests =
+            |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+        for (name, _) in env::vars().filter(|(name, _)| describes_tests(name)) {
+            cargo.env_remove(name);
+        }
         // The whole workspace, so that features resolve as they did for this program.
         cargo.args(["build", "--quiet", "--workspace", "--bins"]);
         cargo.args(profile.ends_with("release").then_some("--release"));
