@@ -58,6 +58,16 @@ impl Payload {
         self.as_str() == "null"
     }
 
+    /// The same value with the members of every object sorted by key, so that payloads which
+    /// differ only in that order become equal. Tokens are kept: `1.0` still differs from `1`.
+    pub fn canonical(&self) -> Self {
+        if !self.as_str().contains('{') {
+            return self.clone();
+        }
+        let sorted = RawValue::from_string(sort_objects(self.as_str()));
+        Self(sorted.expect("reordered JSON is still JSON").into())
+    }
+
     /// For `deserialize_with`: reads a field that is there as `Some`, even when it is `null`.
     pub fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Self>, D::Error> {
         Self::deserialize(field).map(Some)
@@ -87,6 +97,53 @@ impl Payload {
         compacted.push_str(&text[copied..]);
         Ok(Self(RawValue::from_string(compacted)?.into()))
     }
+}
+
+/// Sorts the objects of compact, valid JSON, innermost first.
+fn sort_objects(text: &str) -> String {
+    // Sorting keeps an object's length, so an offset means the same in both texts.
+    let mut sorted = text.to_owned();
+    let mut members = Vec::new();
+    // For each open array or object: where its members begin in `members`, if it is an object.
+    let mut open = Vec::new();
+    let mut at = 0;
+    while let Some(byte) = text.as_bytes().get(at) {
+        match byte {
+            b'"' => at = closing_quote(text, at),
+            b'[' => open.push(None),
+            b'{' => {
+                open.push(Some(members.len()));
+                members.push(at + 1);
+            }
+            b',' if matches!(open.last(), Some(Some(_))) => members.push(at + 1),
+            b']' | b'}' => {
+                if let Some(Some(first)) = open.pop() {
+                    members.push(at + 1);
+                    sort_members(&mut sorted, &members[first..]);
+                    members.truncate(first);
+                }
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    sorted
+}
+
+/// Sorts one object. `bounds` holds the offset after its `{`, after each `,` and after its `}`.
+fn sort_members(text: &mut String, bounds: &[usize]) {
+    fn key<'a>(member: &&'a str) -> &'a str {
+        &member[1..closing_quote(member, 0)]
+    }
+    let [start, _, .., end] = *bounds else {
+        return;
+    };
+    let members = bounds.windows(2).map(|pair| &text[pair[0]..pair[1] - 1]);
+    let mut members: Vec<_> = members.collect();
+    // The sort is stable, since the order of a repeated key decides which value a reader takes.
+    members.sort_by_cached_key(key);
+    let joined = members.join(",");
+    text.replace_range(start..end - 1, &joined);
 }
 
 /// Where the string that opens at `start` of valid JSON ends.
@@ -162,6 +219,22 @@ mod tests {
             "\u{feff}{\r\n\t\"a b\\\\\" : [ 1, \"é \\\" \" ]\r\n}\r\n\r\n",
             r#"{"a b\\":[1,"é \" "]}"#,
         );
+    }
+
+    #[test]
+    fn the_canonical_form_sorts_keys_and_changes_nothing_else() {
+        for (input, expected) in [
+            (r#"[2,1.0,"{",{}]"#, r#"[2,1.0,"{",{}]"#),
+            (r#"{"b":1E+400,"a":[2,1]}"#, r#"{"a":[2,1],"b":1E+400}"#),
+            (
+                r#"{"é":[{"y":{},"x":"\",}"}],"a\\":{"d":0,"c":{"k":0}}}"#,
+                r#"{"a\\":{"c":{"k":0},"d":0},"é":[{"x":"\",}","y":{}}]}"#,
+            ),
+            (r#"{"b":2,"a":0,"b":1}"#, r#"{"a":0,"b":2,"b":1}"#),
+        ] {
+            let payload: Payload = input.parse().unwrap();
+            assert_eq!(payload.canonical().as_str(), expected);
+        }
     }
 
     #[test]
