@@ -19,6 +19,8 @@ pub(super) enum Verdict {
     Update(Name),
     /// An update whose response is known without that.
     Known(UpdateResponse),
+    /// Nothing yet: the update came as the run continued as new, so it is for the next run.
+    Deferred,
 }
 
 impl Turn<'_> {
@@ -55,7 +57,12 @@ impl Turn<'_> {
             // `respond` has stored any answer already, under no fingerprint.
             self.changes.requests.retain(|stored| stored.key != *id);
             let answer = match self.responses.get(id) {
-                Some(UpdateResponse::Rejected(_)) => continue,
+                Some(UpdateResponse::Rejected(refusal)) => {
+                    if refusal.kind == Failure::NOT_ACCEPTING && self.changes.successor.is_some() {
+                        *verdict = Verdict::Deferred;
+                    }
+                    continue;
+                }
                 Some(UpdateResponse::Answered(_)) if message.key.is_none() => continue,
                 Some(UpdateResponse::Answered(answer)) => Some(answer.clone()),
                 Some(UpdateResponse::Accepted) => None,

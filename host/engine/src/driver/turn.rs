@@ -109,11 +109,10 @@ impl Driver {
         let run = self.commit(moment, consumed).await?;
         self.launch(launches);
         self.after_commit(&run, &cancelled);
-        for (verdict, request) in verdicts
-            .into_iter()
-            .flatten()
-            .zip(batch.extract_if(.., |_| true))
-        {
+        let Some(verdicts) = verdicts else {
+            return Ok(());
+        };
+        for (verdict, request) in verdicts.into_iter().zip(mem::take(batch)) {
             let mut assignment = None;
             let response = match verdict {
                 Verdict::Assigned(assigned) => {
@@ -122,6 +121,10 @@ impl Driver {
                 }
                 Verdict::Refused(error) => {
                     refuse([request], &error);
+                    continue;
+                }
+                Verdict::Deferred => {
+                    batch.push(request);
                     continue;
                 }
                 Verdict::Done => None,
