@@ -5,7 +5,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use futures::FutureExt;
 use reprise_core::{ActivityFailure, ActivityOptions, AttemptResult, Failure, Millis, Name};
-use reprise_sandbox::{App, Attempt};
+use reprise_sandbox::{Account, App, Attempt};
 use tokio::{
     sync::mpsc::UnboundedSender,
     time::{Instant, sleep, timeout},
@@ -59,15 +59,16 @@ impl Sandboxed {
         self.app.run_activity(&self.tenant.0.account, attempt).await
     }
 
-    /// Runs an attempt under a deadline of its own, on the current runtime's clock, and returns
-    /// nothing if that passes. A simulation, whose clock stands still meanwhile, needs this.
-    pub async fn run_until_overdue(&self, attempt: &Arc<Attempt>) -> Option<AttemptResult> {
-        // A simulation's own account never pre-empts, so an endless loop would outlast any deadline.
-        let sandbox = &self.tenant.host().sandbox;
-        let account = sandbox.account(self.tenant.limits().clone());
+    /// Runs an attempt on another account and on the current runtime's clock, and returns nothing
+    /// if its deadline passes. A simulation, whose own clock stands still meanwhile, needs this.
+    pub async fn run_until_overdue(
+        &self,
+        account: &Arc<Account>,
+        attempt: &Arc<Attempt>,
+    ) -> Option<AttemptResult> {
         tokio::select! {
             biased;
-            result = self.app.run_activity(&account, attempt) => Some(result),
+            result = self.app.run_activity(account, attempt) => Some(result),
             _ = watchdog(attempt, &self.options, || {}) => None,
         }
     }

@@ -12,12 +12,13 @@ use parking_lot::Mutex;
 use reprise_core::{ActivityTask, AttemptResult, Failure, Name};
 use reprise_engine::{Attempt, Runner, Sandboxed};
 use reprise_test::{Attempt as Seen, protocol::Mocked};
-use tokio::{runtime::Handle, sync::mpsc::UnboundedSender};
+use tokio::sync::mpsc::UnboundedSender;
 
 use crate::{
     clock::Clock,
     dice::{Dice, Fate},
-    real_time, translate,
+    real_time::RealTime,
+    translate,
     waiting::Event,
 };
 
@@ -32,7 +33,7 @@ pub(crate) struct Attempts {
     pub clock: Clock,
     pub dice: Arc<Dice>,
     pub events: UnboundedSender<Event>,
-    pub real_time: Handle,
+    pub real_time: RealTime,
     pub mocks: Mutex<HashMap<Name, Mock>>,
     /// Those that have run, in order.
     pub seen: Mutex<Vec<Seen>>,
@@ -83,8 +84,7 @@ impl Attempts {
             }
             None => {
                 self.note(task);
-                let result = real_time::run(&self.real_time, sandboxed, attempt);
-                (result, Duration::ZERO)
+                (self.real_time.run(sandboxed, attempt), Duration::ZERO)
             }
         };
         if options.attempts.is_none() {

@@ -36,6 +36,9 @@ pub enum Error {
     /// A payload cannot be one.
     #[error(transparent)]
     Payload(#[from] reprise_core::BadPayload),
+    /// An origin cannot be granted.
+    #[error(transparent)]
+    Grant(#[from] reprise_sandbox::BadGrant),
     /// A value cannot be passed on.
     #[error(transparent)]
     Json(#[from] serde_json::Error),

@@ -2,17 +2,16 @@
 
 use std::{collections::HashMap, sync::Arc, time::SystemTime};
 
-use reprise_core::{Millis, Name, Payload, Timestamp};
+use reprise_core::{Limits, Millis, Name, Payload, Timestamp};
 use reprise_engine::{App, Engine, Sandbox};
 use reprise_store::{LogChunk, Run, Sqlite, WorkflowName};
 use reprise_test::protocol::Faults;
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::{
     Result,
     clock::Clock,
-    real_time,
-    world::{Genesis, World},
+    world::{Foundation, Genesis, World},
 };
 
 pub(crate) struct Simulator {
@@ -21,7 +20,7 @@ pub(crate) struct Simulator {
     pub world: World,
     /// The world's own, so that dropping it ends every task of that world.
     pub runtime: Runtime,
-    real_time: Runtime,
+    foundation: Foundation,
 }
 
 /// Runs a workflow of `component` on a throw-away store until it stops running, skipping the time
@@ -29,6 +28,7 @@ pub(crate) struct Simulator {
 /// called outside any async runtime.
 pub fn run_skipping_time(
     sandbox: Arc<Sandbox>,
+    limits: Limits,
     component: Vec<u8>,
     workflow: WorkflowName,
     id: Option<Name>,
@@ -41,7 +41,7 @@ pub fn run_skipping_time(
         start: Timestamp::default() + Millis::from(since_epoch),
         faults: Faults::default(),
     };
-    let simulator = Simulator::open(sandbox, workflow.app.clone(), component, genesis)?;
+    let simulator = Simulator::open(sandbox, limits, workflow.app.clone(), component, genesis)?;
     let world = &simulator.world;
     // Whoever is watching can tell a long run from an endless one.
     world.moment_limit.set(u64::MAX);
@@ -63,27 +63,30 @@ pub fn run_skipping_time(
 impl Simulator {
     pub fn open(
         sandbox: Arc<Sandbox>,
+        limits: Limits,
         name: Name,
         component: Vec<u8>,
         genesis: Genesis,
     ) -> Result<Self> {
-        let (real_time, store) = (real_time::runtime()?, Arc::new(Sqlite::in_memory()?));
+        let store = Arc::new(Sqlite::in_memory()?);
+        let foundation = Foundation {
+            sandbox: sandbox.clone(),
+            limits,
+            store: store.clone(),
+            real_time: Builder::new_multi_thread()
+                .worker_threads(1)
+                .enable_all()
+                .build()?,
+        };
         let (clock, runtime) = Clock::start()?;
-        let open = async |options| Engine::open(store.clone(), sandbox, options).await;
-        let world = World::new(
-            genesis,
-            clock,
-            store.clone(),
-            real_time.handle().clone(),
-            open,
-        );
-        let world = runtime.block_on(world)?;
+        let open = async |options| Engine::open(store, sandbox, options).await;
+        let world = runtime.block_on(World::new(&foundation, genesis, clock, open))?;
         Ok(Self {
             app: runtime.block_on(world.tenant.deploy(&name, component))?,
             name,
             world,
             runtime,
-            real_time,
+            foundation,
         })
     }
 
@@ -91,12 +94,11 @@ impl Simulator {
     pub fn reset(&mut self, genesis: Genesis) -> Result<()> {
         let clock;
         (clock, self.runtime) = Clock::start()?;
-        let (old, real_time) = (&self.world, self.real_time.handle().clone());
         let open = async |options| {
-            old.store.keep_only_apps().await?;
-            old.engine.restart(options).await
+            self.foundation.store.keep_only_apps().await?;
+            self.world.engine.restart(options).await
         };
-        let world = World::new(genesis, clock, old.store.clone(), real_time, open);
+        let world = World::new(&self.foundation, genesis, clock, open);
         self.world = self.runtime.block_on(world)?;
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use reprise_core::{Millis, Name, Timestamp};
+use reprise_core::{Limits, Millis, Name, Timestamp};
 use reprise_engine::Sandbox;
 use reprise_store::WorkflowName;
 use reprise_test::{
@@ -21,7 +21,7 @@ use crate::{Error, Result, messages, simulator::Simulator, translate, world::Gen
 
 /// Answers requests until the client leaves. This blocks, and must be called outside any async
 /// runtime.
-pub fn serve(sandbox: &Arc<Sandbox>) -> io::Result<()> {
+pub fn serve(sandbox: &Arc<Sandbox>, limits: &Limits) -> io::Result<()> {
     let mut simulator = None;
     protocol::write(&mut io::stdout(), &protocol::VERSION)?;
     loop {
@@ -29,7 +29,7 @@ pub fn serve(sandbox: &Arc<Sandbox>) -> io::Result<()> {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(()),
             request => request?,
         };
-        let response = match handle(&mut simulator, sandbox, request) {
+        let response = match handle(&mut simulator, |path| load(sandbox, limits, path), request) {
             Ok(reply) => Response::Done(reply),
             Err(error) => Response::Failed(error.to_string()),
         };
@@ -39,11 +39,11 @@ pub fn serve(sandbox: &Arc<Sandbox>) -> io::Result<()> {
 
 fn handle(
     loaded: &mut Option<Simulator>,
-    sandbox: &Arc<Sandbox>,
+    load: impl Fn(&Path) -> Result<Simulator>,
     request: Request,
 ) -> Result<Json> {
     match (request, loaded.as_mut()) {
-        (Request::Load { component }, _) => *loaded = Some(load(sandbox, &component)?),
+        (Request::Load { component }, _) => *loaded = Some(load(&component)?),
         (_, None) => return Err(Error::Invalid("no app is loaded".into())),
         (Request::Reset { seed, faults }, Some(it)) => it.reset(genesis(seed, faults))?,
         (request, Some(it)) => return it.runtime.block_on(it.answer(request)),
@@ -51,12 +51,18 @@ fn handle(
     reply(())
 }
 
-fn load(sandbox: &Arc<Sandbox>, path: &Path) -> Result<Simulator> {
+fn load(sandbox: &Arc<Sandbox>, limits: &Limits, path: &Path) -> Result<Simulator> {
     let unreadable = |error| Error::Invalid(format!("cannot read {}: {error}", path.display()));
     let component = fs::read(path).map_err(unreadable)?;
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
     let genesis = genesis(0, Faults::default());
-    Simulator::open(sandbox.clone(), name.parse()?, component, genesis)
+    Simulator::open(
+        sandbox.clone(),
+        limits.clone(),
+        name.parse()?,
+        component,
+        genesis,
+    )
 }
 
 fn genesis(seed: u64, faults: Faults) -> Genesis {
@@ -75,6 +81,14 @@ impl Simulator {
             Request::Mock { activity } => {
                 let activity = self.activity(&activity)?;
                 world.attempts.mocks.lock().insert(activity, ask_client);
+                reply(())
+            }
+            Request::AllowHttp { origin } => {
+                world.attempts.real_time.allow_http(origin.parse()?);
+                reply(())
+            }
+            Request::Secret { name, value } => {
+                world.attempts.real_time.set_secret(name.parse()?, value);
                 reply(())
             }
             Request::LimitMoments(moments) => {

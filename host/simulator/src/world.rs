@@ -7,12 +7,12 @@ use std::{
 };
 
 use futures::lock::Mutex;
-use reprise_core::{Name, Payload, Timestamp};
-use reprise_engine::{Engine, NewRun, Options, Simulation, Tenant};
+use reprise_core::{Limits, Name, Payload, Timestamp};
+use reprise_engine::{Engine, NewRun, Options, Sandbox, Simulation, Tenant};
 use reprise_store::{Run, Sqlite, Status, WorkflowName};
 use reprise_test::protocol::Faults;
 use tokio::{
-    runtime::Handle,
+    runtime::Runtime,
     sync::mpsc::{self, UnboundedReceiver},
 };
 
@@ -22,12 +22,21 @@ use crate::{
     clock::{Clock, LONGEST_SLEEP},
     dice::Dice,
     messages::Sending,
+    real_time::RealTime,
     waiting::Event,
 };
 
 const MOMENTS_PER_WAIT: u64 = 20_000;
 
-/// What a world is made from.
+/// What outlasts a world.
+pub(crate) struct Foundation {
+    pub sandbox: Arc<Sandbox>,
+    pub limits: Limits,
+    pub store: Arc<Sqlite>,
+    pub real_time: Runtime,
+}
+
+/// What sets one world apart from another.
 #[derive(Clone, Copy)]
 pub(crate) struct Genesis {
     pub seed: u64,
@@ -53,29 +62,32 @@ pub(crate) struct World {
 }
 
 impl World {
+    /// `open` makes the engine, on the foundation's store.
     pub async fn new(
-        Genesis {
+        foundation: &Foundation,
+        genesis: Genesis,
+        clock: Clock,
+        open: impl AsyncFnOnce(Options) -> reprise_engine::Result<Engine>,
+    ) -> Result<Self> {
+        let Genesis {
             seed,
             start,
             faults,
-        }: Genesis,
-        clock: Clock,
-        store: Arc<Sqlite>,
-        real_time: Handle,
-        open: impl AsyncFnOnce(Options) -> reprise_engine::Result<Engine>,
-    ) -> Result<Self> {
+        } = genesis;
+        let account = foundation.sandbox.account(foundation.limits.clone());
         let (sender, events) = mpsc::unbounded_channel();
         let dice = Arc::new(Dice::new(seed, faults));
         let attempts = Arc::new(Attempts {
             clock: clock.clone(),
             dice: dice.clone(),
             events: sender.clone(),
-            real_time,
+            real_time: RealTime::new(foundation.real_time.handle().clone(), account),
             mocks: Default::default(),
             seen: Default::default(),
             wasted: Default::default(),
         });
         let options = Options {
+            limits: foundation.limits.clone(),
             runner: Some(attempts.clone()),
             simulation: Some(Simulation { seed, start }),
             ..Options::default()
@@ -85,7 +97,7 @@ impl World {
         Ok(Self {
             tenant: engine.default_tenant(),
             engine,
-            store,
+            store: foundation.store.clone(),
             clock,
             dice,
             attempts,

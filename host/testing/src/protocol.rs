@@ -29,6 +29,10 @@ pub enum Request {
     Reset { seed: u64, faults: Faults },
     /// Has the host ask for the outcome of this activity's attempts.
     Mock { activity: String },
+    /// Lets unmocked activities send requests to an origin.
+    AllowHttp { origin: String },
+    /// Gives unmocked activities a secret.
+    Secret { name: String, value: String },
     /// Bounds the moments that one request may take.
     LimitMoments(u64),
     /// Starts a run: its id.

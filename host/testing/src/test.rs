@@ -50,6 +50,20 @@ impl Test {
         self.mock(activity, fail);
     }
 
+    /// Lets unmocked activities send requests to an origin, such as `http://127.0.0.1:8080`.
+    #[track_caller]
+    pub fn allow_http(&self, origin: &str) {
+        let origin = origin.to_owned();
+        self.ask(Request::AllowHttp { origin })
+    }
+
+    /// Sets a secret that unmocked activities can read.
+    #[track_caller]
+    pub fn secret(&self, name: &str, value: &str) {
+        let (name, value) = (name.to_owned(), value.to_owned());
+        self.ask(Request::Secret { name, value })
+    }
+
     /// Starts a run of a workflow. Its id is the workflow's name and a number, such as `fulfil-1`.
     #[track_caller]
     pub fn start(&self, workflow: &str, input: impl Serialize) -> Run<'_> {
