@@ -69,8 +69,8 @@ impl Engine {
         Self::open_with(store, sandbox, Arc::default(), options).await
     }
 
-    /// Abandons this engine's work, as a crash would, and starts another on the same store. The
-    /// apps stay loaded, so a simulation can afford this for every seed.
+    /// Abandons this engine's work and starts another on the same store, whose claims the caller
+    /// has released. The apps stay loaded, so a simulation can afford this for every seed.
     pub async fn restart(&self, options: Options) -> Result<Self> {
         let host = &self.host;
         host.abandon();

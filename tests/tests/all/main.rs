@@ -3,4 +3,5 @@
 mod graphs;
 mod host;
 mod sandbox;
+mod engine;
 mod scenarios;

@@ -9,14 +9,19 @@ use crate::{Claimed, Result};
 /// Takes the next claim token. The hosts before have gone, so all that they held is due.
 pub(super) fn take_over(connection: &mut Connection) -> Result<i64> {
     let transaction = connection.transaction()?;
-    for tenant in tenants_with_work(&transaction)? {
-        let sql = "UPDATE runs SET claim = NULL, wake_at = 0 WHERE tenant = ?1 AND wake_at = ?2";
-        execute(&transaction, sql, (&*tenant, CLAIMED))?;
-    }
+    release_all(&transaction)?;
     let sql = "UPDATE host SET token = token + 1 RETURNING token";
     let token = transaction.query_row(sql, (), |row| row.get(0))?;
     transaction.commit()?;
     Ok(token)
+}
+
+pub(super) fn release_all(connection: &Connection) -> Result<()> {
+    for tenant in tenants_with_work(connection)? {
+        let sql = "UPDATE runs SET claim = NULL, wake_at = 0 WHERE tenant = ?1 AND wake_at = ?2";
+        execute(connection, sql, (&*tenant, CLAIMED))?;
+    }
+    Ok(())
 }
 
 pub(super) fn claim_due(

@@ -64,6 +64,12 @@ impl Sqlite {
         })
     }
 
+    /// Makes every claimed run due, as reopening does, which a store in memory cannot be. No engine
+    /// may be driving it.
+    pub async fn release_claims(&self) -> Result<()> {
+        self.database.write(claims::release_all).await
+    }
+
     /// Removes everything but the apps, which is far quicker than opening another store. No engine
     /// may be driving it.
     pub async fn keep_only_apps(&self) -> Result<()> {

@@ -1,0 +1,20 @@
+//! Guests for the tests of the engine. Most do what their input tells them to.
+
+mod activities;
+mod family;
+mod messages;
+mod troubled;
+
+use activities::*;
+use family::*;
+use messages::*;
+use reprise_sdk::prelude::*;
+use troubled::*;
+
+#[rustfmt::skip]
+export_app!(
+    call, flaky, work, crawl, explode,
+    nap, refuse, relay, parent, founder, both,
+    desk, collect, listen, tell, tagged, published,
+    fragile, trapping,
+);
