@@ -16,7 +16,7 @@ mod translate;
 mod waiting;
 mod world;
 
-pub use self::{simulator::run_skipping_time, test_host::serve};
+pub use self::{simulator::Simulator, test_host::serve};
 
 /// The simulator's result.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::SystemTime};
 
-use reprise_core::{Limits, Millis, Name, Payload, Timestamp};
+use reprise_core::{Limits, Manifest, Millis, Name, Payload, Timestamp};
 use reprise_engine::{App, Engine, Sandbox};
 use reprise_store::{LogChunk, Run, Sqlite, WorkflowName};
 use reprise_test::protocol::Faults;
@@ -14,54 +14,69 @@ use crate::{
     world::{Foundation, Genesis, World},
 };
 
-pub(crate) struct Simulator {
-    pub name: Name,
-    pub app: Arc<App>,
-    pub world: World,
+/// An app on a throw-away store. Its calls block, and must be made outside any async runtime.
+pub struct Simulator {
+    pub(crate) name: Name,
+    pub(crate) app: Arc<App>,
+    pub(crate) world: World,
     /// The world's own, so that dropping it ends every task of that world.
-    pub runtime: Runtime,
+    pub(crate) runtime: Runtime,
     foundation: Foundation,
 }
 
-/// Runs a workflow of `component` on a throw-away store until it stops running, skipping the time
-/// in which it only waits. `log` gets what it and its children print. This blocks, and must be
-/// called outside any async runtime.
-pub fn run_skipping_time(
-    sandbox: Arc<Sandbox>,
-    limits: Limits,
-    component: Vec<u8>,
-    workflow: WorkflowName,
-    id: Option<Name>,
-    input: Payload,
-    mut log: impl FnMut(LogChunk),
-) -> Result<Arc<Run>> {
-    let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    let genesis = Genesis {
-        seed: rand::random(),
-        start: Timestamp::default() + Millis::from(since_epoch),
-        faults: Faults::default(),
-    };
-    let simulator = Simulator::open(sandbox, limits, workflow.app.clone(), component, genesis)?;
-    let world = &simulator.world;
-    // Whoever is watching can tell a long run from an endless one.
-    world.moment_limit.set(u64::MAX);
-    let mut cursors = HashMap::new();
-    let follow_logs = async |run: &Run| {
-        let chunks = world.logs_after(run, cursors.entry(run.key).or_default());
-        chunks.await?.into_iter().for_each(&mut log);
-        Ok(())
-    };
-    let stopped = async {
-        world
-            .stopped(&world.start(workflow, id, input).await?)
-            .await
-    };
-    let observed = world.until_observing(stopped, follow_logs);
-    simulator.runtime.block_on(observed)
-}
-
 impl Simulator {
-    pub fn open(
+    /// Deploys `component` as app `name`, on a clock that starts at the present.
+    pub fn new(
+        sandbox: Arc<Sandbox>,
+        limits: Limits,
+        name: Name,
+        component: Vec<u8>,
+    ) -> Result<Self> {
+        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let genesis = Genesis {
+            seed: rand::random(),
+            start: Timestamp::default() + Millis::from(since_epoch),
+            faults: Faults::default(),
+        };
+        Self::open(sandbox, limits, name, component, genesis)
+    }
+
+    /// What the app holds.
+    pub fn manifest(&self) -> &Manifest {
+        self.app.manifest()
+    }
+
+    /// Runs a workflow until it stops running. `log` gets what it and its children print.
+    pub fn run(
+        &self,
+        workflow: Name,
+        id: Option<Name>,
+        input: Payload,
+        mut log: impl FnMut(LogChunk),
+    ) -> Result<Arc<Run>> {
+        let (world, workflow) = (&self.world, self.workflow(workflow));
+        // Whoever is watching can tell a long run from an endless one.
+        world.moment_limit.set(u64::MAX);
+        let mut cursors = HashMap::new();
+        let follow_logs = async |run: &Run| {
+            let chunks = world.logs_after(run, cursors.entry(run.key).or_default());
+            chunks.await?.into_iter().for_each(&mut log);
+            Ok(())
+        };
+        let stopped = async {
+            let id = world.start(workflow, id, input).await?;
+            world.stopped(&id).await
+        };
+        self.runtime
+            .block_on(world.until_observing(stopped, follow_logs))
+    }
+
+    pub(crate) fn workflow(&self, name: Name) -> WorkflowName {
+        let app = self.name.clone();
+        WorkflowName { app, name }
+    }
+
+    pub(crate) fn open(
         sandbox: Arc<Sandbox>,
         limits: Limits,
         name: Name,
@@ -91,7 +106,7 @@ impl Simulator {
     }
 
     /// Replaces the world. The new one does not depend on what happened in the old.
-    pub fn reset(&mut self, genesis: Genesis) -> Result<()> {
+    pub(crate) fn reset(&mut self, genesis: Genesis) -> Result<()> {
         let clock;
         (clock, self.runtime) = Clock::start()?;
         let open = async |options| {

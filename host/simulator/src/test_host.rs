@@ -10,7 +10,6 @@ use std::{
 
 use reprise_core::{Limits, Millis, Name, Timestamp};
 use reprise_engine::Sandbox;
-use reprise_store::WorkflowName;
 use reprise_test::{
     Attempt,
     protocol::{self, Faults, Json, Message, Mocked, Request, Response},
@@ -100,9 +99,9 @@ impl Simulator {
                 id,
                 input,
             } => {
-                let (app, name) = (self.name.clone(), workflow.parse()?);
+                let workflow = self.workflow(workflow.parse()?);
                 let (id, input) = (id.map(Name::try_from), translate::payload(&input)?);
-                let started = world.start(WorkflowName { app, name }, id.transpose()?, input);
+                let started = world.start(workflow, id.transpose()?, input);
                 reply(world.until(started).await?)
             }
             Request::Send { id, message, at } => {

@@ -13,6 +13,7 @@ use crate::{Explore, Test, host};
 #[derive(Clone, Debug)]
 pub struct App {
     pub(crate) component: PathBuf,
+    pub(crate) program: PathBuf,
 }
 
 /// Builds the crate that is being tested, once for all of its tests.
@@ -29,17 +30,28 @@ impl App {
             Mutex::new(BTreeMap::new());
 
         let path = path.as_ref().to_owned();
+        let program = env::var_os("REPRISE_BIN").map_or("reprise".into(), PathBuf::from);
         if path.extension().is_some_and(|it| it == "wasm") {
-            return Self { component: path };
+            return Self {
+                component: path,
+                program,
+            };
         }
         let mut builds = BUILDS.lock().unwrap_or_else(PoisonError::into_inner);
-        let build = || host::reprise("build", std::slice::from_ref(&path));
+        let build = || host::reprise(&program, "build", std::slice::from_ref(&path));
         match builds.entry(path.clone()).or_insert_with(build) {
             Ok(printed) => Self {
                 component: printed.trim_end().into(),
+                program,
             },
             Err(errors) => panic!("cannot build {}:\n{errors}", path.display()),
         }
+    }
+
+    /// Runs the app on this `reprise` program, instead of the one that the environment names.
+    pub fn hosted_by(mut self, program: impl Into<PathBuf>) -> Self {
+        self.program = program.into();
+        self
     }
 
     /// A host that has this app and no runs, and on which nothing goes wrong by itself.
@@ -74,7 +86,7 @@ impl App {
             "{0} has no histories; add one with: reprise history ID > {0}/NAME.jsonl",
             histories.display()
         );
-        if let Err(report) = host::reprise("replay", &paths) {
+        if let Err(report) = host::reprise(&self.program, "replay", &paths) {
             panic!("{} does not replay:\n{report}", histories.display());
         }
     }

@@ -1,19 +1,17 @@
 //! The `reprise` program, and a conversation with its `test-host`.
 
 use std::{
-    env,
     io::{self, BufReader},
     panic::{self, AssertUnwindSafe},
     path::{Path, PathBuf},
     process::{Child, ChildStdin, ChildStdout, Command, Stdio},
-    time::Duration,
 };
 
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Attempt, Failure, json,
-    protocol::{self, Json, Request, Response},
+    App, Attempt, Failure, json,
+    protocol::{self, Json, Mocked, Request, Response},
 };
 
 /// A running `reprise test-host`.
@@ -25,9 +23,9 @@ pub(crate) struct Host {
 
 /// Runs a `reprise` command to its end. The error is all that it printed.
 #[track_caller]
-pub(crate) fn reprise(command: &str, paths: &[PathBuf]) -> Result<String, String> {
-    let mut process = Command::new(program());
-    let output = launched(process.arg(command).args(paths).output());
+pub(crate) fn reprise(program: &Path, command: &str, paths: &[PathBuf]) -> Result<String, String> {
+    let mut process = Command::new(program);
+    let output = launched(program, process.arg(command).args(paths).output());
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
     match output.status.success() {
         true => Ok(stdout.into_owned()),
@@ -37,10 +35,11 @@ pub(crate) fn reprise(command: &str, paths: &[PathBuf]) -> Result<String, String
 
 impl Host {
     #[track_caller]
-    pub fn start(component: &Path) -> Self {
-        let mut command = Command::new(program());
+    pub fn start(app: &App) -> Self {
+        let mut command = Command::new(&app.program);
         command.arg("test-host");
-        let mut process = launched(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut process = launched(&app.program, command.spawn());
         let mut host = Self {
             requests: process.stdin.take().expect("it is piped"),
             responses: BufReader::new(process.stdout.take().expect("it is piped")),
@@ -51,9 +50,9 @@ impl Host {
             theirs == ours,
             "{} speaks test protocol {theirs}, and this copy of reprise-test speaks {ours}; \
              replace the copy with the one that `reprise new` writes",
-            program().display()
+            app.program.display()
         );
-        let component = component.to_owned();
+        let component = app.component.clone();
         let no_mocks = |_: &mut Attempt| unreachable!("nothing runs before the app is loaded");
         host.ask::<()>(&Request::Load { component }, no_mocks);
         host
@@ -75,7 +74,7 @@ impl Host {
                 Response::Done(reply) => break Ok(reply),
                 Response::Failed(reason) => break Err(reason),
             };
-            let mut mocked: Option<(_, Duration)> = None;
+            let mut mocked: Mocked = None;
             if panicked.is_none() {
                 match panic::catch_unwind(AssertUnwindSafe(|| mock(&mut attempt))) {
                     Ok(outcome) => mocked = Some((outcome, attempt.duration)),
@@ -105,17 +104,13 @@ impl Drop for Host {
     }
 }
 
-fn program() -> PathBuf {
-    env::var_os("REPRISE_BIN").map_or("reprise".into(), PathBuf::from)
-}
-
 #[track_caller]
-fn launched<T>(result: io::Result<T>) -> T {
+fn launched<T>(program: &Path, result: io::Result<T>) -> T {
     match result {
         Ok(launched) => launched,
         Err(error) => panic!(
             "cannot run {}: {error}; put `reprise` on the PATH, or set REPRISE_BIN to its path",
-            program().display()
+            program.display()
         ),
     }
 }

@@ -113,7 +113,7 @@ impl Test {
     #[track_caller]
     pub(crate) fn open(app: &App) -> Self {
         Self {
-            host: RefCell::new(Host::start(&app.component)),
+            host: RefCell::new(Host::start(app)),
             mocks: RefCell::default(),
         }
     }

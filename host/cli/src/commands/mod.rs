@@ -11,6 +11,7 @@ mod replay;
 mod run;
 mod secrets;
 mod serve;
+mod simulate;
 mod start;
 mod tenants;
 mod waiting;
@@ -56,6 +57,9 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+    /// Be the other side of `reprise-test`
+    #[command(hide = true)]
+    TestHost,
 }
 
 /// The commands that only talk to a host.
@@ -128,6 +132,7 @@ impl Command {
                 let work = async |client: &mut _| command.run(client).await;
                 with_client(globals, Role::Answer, "interrupted".into(), work)
             }
+            Self::TestHost => simulate::test_host(&globals),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "reprise", &mut script);

@@ -14,11 +14,15 @@ use crate::{exit::usage, show};
 static TEMPLATE: Dir = include_dir!("$CARGO_MANIFEST_DIR/template");
 
 /// The SDK is not published, so each app gets a copy, laid out as it is in Reprise's own tree.
-static VENDORED: [(&str, Dir); 2] = [
+static VENDORED: [(&str, Dir); 3] = [
     ("wit", include_dir!("$CARGO_MANIFEST_DIR/../../wit")),
     (
         "guest-sdk",
         include_dir!("$CARGO_MANIFEST_DIR/../../guest-sdk"),
+    ),
+    (
+        "host/testing",
+        include_dir!("$CARGO_MANIFEST_DIR/../testing"),
     ),
 ];
 
@@ -39,7 +43,12 @@ impl New {
             return Err(usage(format!("{dir} is not empty; choose a new folder")));
         }
         let name = crate_name(&self.dir)?;
-        let fill = |text: &str| text.replace("{{name}}", &name);
+        // TOML reads a JSON string.
+        let program = serde_json::to_string(&std::env::current_exe()?.to_string_lossy())?;
+        let fill = |text: &str| {
+            text.replace("{{name}}", &name)
+                .replace("{{program}}", &program)
+        };
         write(&TEMPLATE, &self.dir, &fill)?;
         for (path, files) in &VENDORED {
             write(

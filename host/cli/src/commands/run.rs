@@ -8,7 +8,7 @@ use reprise_core::{Name, Payload};
 use reprise_engine::store::WorkflowName;
 use reprise_server::api;
 
-use super::{Which, apps, records::LogFollower, waiting, with_client};
+use super::{Which, apps, records::LogFollower, simulate, waiting, with_client};
 use crate::{
     Globals,
     app::LocalApp,
@@ -34,12 +34,18 @@ pub struct Run {
     id: Option<Name>,
     #[command(flatten)]
     graphs: GraphFolder,
+    /// Skip the time in which the run only waits. It runs on a throw-away store
+    #[arg(long)]
+    skip_time: bool,
 }
 
 impl Run {
     pub fn run(self, globals: Globals) -> Result<()> {
         let input = self.input.read()?;
         let app = LocalApp::find(&self.app)?;
+        if self.skip_time {
+            return simulate::skip_time(&globals, &app, self.workflow, self.id, input);
+        }
         let id = self.id.clone().unwrap_or_else(fresh_name);
         let farewell = format!("stopped; the run is safe, and `--id {id}` picks it up again");
         with_client(globals, Role::Drive, farewell, async |client| {

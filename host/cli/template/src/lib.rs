@@ -17,3 +17,27 @@ async fn hello(name: Option<String>) -> Result<String> {
 }
 
 export_app!(hello, greet);
+
+/// `cargo test` runs these on the real engine, under a clock that skips every wait.
+#[cfg(test)]
+mod tests {
+    use reprise_test::{Failure, app};
+
+    #[test]
+    fn greets_by_name() {
+        let test = app().test();
+        let run = test.start("hello", "Ada");
+        assert_eq!(run.result::<String>().unwrap(), "Hello, Ada!");
+    }
+
+    #[test]
+    fn outlasts_an_outage() {
+        let test = app().test();
+        test.mock("greet", |attempt, name: String| match attempt.number {
+            ..10 => Err(Failure::new("down", "try again later")),
+            _ => Ok(format!("At last, {name}!")),
+        });
+        let run = test.start("hello", "Ada");
+        assert_eq!(run.result::<String>().unwrap(), "At last, Ada!");
+    }
+}
