@@ -10,6 +10,8 @@
 //! ```
 
 mod services;
+#[cfg(test)]
+mod tests;
 
 use reprise_sdk::prelude::*;
 use serde::{Deserialize, Serialize};
