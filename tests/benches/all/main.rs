@@ -3,6 +3,7 @@
 //! `make bench` runs every case, and `make bench CASES="chain3 replay"` runs some.
 
 mod graphs;
+mod explore;
 mod load;
 mod report;
 mod runs;
@@ -18,6 +19,7 @@ const CASES: &[(&str, fn())] = &[
     ("graph-resume", graphs::resume),
     ("messages", runs::messages),
     ("replay", runs::replay),
+    ("explore", explore::order_saga),
     ("startup", runs::startup),
     ("fairness", tenants::fairness),
     ("tenants1000", tenants::tenants1000),

@@ -3,5 +3,8 @@
 mod graphs;
 mod host;
 mod sandbox;
+mod embedded;
 mod engine;
+mod kit;
+mod sandbox;
 mod scenarios;

@@ -89,3 +89,20 @@ pub async fn crawl(plan: Crawl) -> Result<u32> {
 pub async fn explode() -> Result<()> {
     panic!("the activity exploded");
 }
+
+#[activity]
+pub async fn spin() -> Result<()> {
+    loop {
+        std::hint::black_box(());
+    }
+}
+
+#[activity(external, queue = "gpu")]
+pub async fn embed(text: String) -> Result<Vec<f32>>;
+
+/// Gets a URL, with the secret `token` as its query.
+#[activity]
+pub async fn fetch(url: String) -> Result<String> {
+    let request = http::get(url).query("token", reprise_sdk::secret("token")?);
+    Ok(request.await?.text())
+}

@@ -21,6 +21,17 @@ pub async fn nap(seconds: u64) -> Result<u64> {
     Ok(seconds)
 }
 
+/// Works and then sleeps for a day, so many times. It returns the seconds that its clock saw pass.
+#[workflow]
+pub async fn daily(days: u64) -> Result<u64> {
+    let began = now();
+    for _ in 0..days {
+        work(0).await?;
+        sleep(Duration::from_secs(24 * 3600)).await?;
+    }
+    Ok(now().duration_since(began)?.as_secs())
+}
+
 #[workflow]
 pub async fn refuse() -> Result<()> {
     Err(Error::new("refused", "it would rather not").with_details(&[1, 2]))

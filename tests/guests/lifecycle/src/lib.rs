@@ -13,8 +13,8 @@ use troubled::*;
 
 #[rustfmt::skip]
 export_app!(
-    call, flaky, work, crawl, explode,
-    nap, refuse, relay, parent, founder, both,
+    call, flaky, work, crawl, explode, spin, embed, fetch,
+    nap, daily, refuse, relay, parent, founder, both,
     desk, collect, listen, tell, tagged, published,
     fragile, trapping,
 );
