@@ -18,11 +18,12 @@ pub(crate) struct RealTime {
 }
 
 impl RealTime {
-    pub fn new(runtime: Handle, account: Arc<Account>) -> Self {
+    pub fn new(runtime: Handle, account: Arc<Account>, grants: Grants) -> Self {
+        account.set_grants(grants.clone());
         Self {
             runtime,
             account,
-            grants: Mutex::default(),
+            grants: Mutex::new(grants),
             secrets: Mutex::default(),
         }
     }

@@ -2,8 +2,8 @@
 
 use std::{collections::HashMap, sync::Arc, time::SystemTime};
 
-use reprise_core::{Limits, Manifest, Millis, Name, Payload, Timestamp};
-use reprise_engine::{App, Engine, Sandbox};
+use reprise_core::{Manifest, Millis, Name, Payload, Timestamp};
+use reprise_engine::{App, Engine, Policy, Sandbox};
 use reprise_store::{LogChunk, Run, Sqlite, WorkflowName};
 use reprise_test::protocol::Faults;
 use tokio::runtime::{Builder, Runtime};
@@ -28,7 +28,7 @@ impl Simulator {
     /// Deploys `component` as app `name`, on a clock that starts at the present.
     pub fn new(
         sandbox: Arc<Sandbox>,
-        limits: Limits,
+        policy: Policy,
         name: Name,
         component: Vec<u8>,
     ) -> Result<Self> {
@@ -38,7 +38,7 @@ impl Simulator {
             start: Timestamp::default() + Millis::from(since_epoch),
             faults: Faults::default(),
         };
-        Self::open(sandbox, limits, name, component, genesis)
+        Self::open(sandbox, policy, name, component, genesis)
     }
 
     /// What the app holds.
@@ -78,7 +78,7 @@ impl Simulator {
 
     pub(crate) fn open(
         sandbox: Arc<Sandbox>,
-        limits: Limits,
+        policy: Policy,
         name: Name,
         component: Vec<u8>,
         genesis: Genesis,
@@ -86,7 +86,7 @@ impl Simulator {
         let store = Arc::new(Sqlite::in_memory()?);
         let foundation = Foundation {
             sandbox: sandbox.clone(),
-            limits,
+            policy,
             store: store.clone(),
             real_time: Builder::new_multi_thread()
                 .worker_threads(1)

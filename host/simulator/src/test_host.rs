@@ -8,8 +8,8 @@ use std::{
     sync::Arc,
 };
 
-use reprise_core::{Limits, Millis, Name, Timestamp};
-use reprise_engine::Sandbox;
+use reprise_core::{Millis, Name, Timestamp};
+use reprise_engine::{Policy, Sandbox};
 use reprise_test::{
     Attempt,
     protocol::{self, Faults, Json, Message, Mocked, Request, Response},
@@ -20,7 +20,7 @@ use crate::{Error, Result, messages, simulator::Simulator, translate, world::Gen
 
 /// Answers requests until the client leaves. This blocks, and must be called outside any async
 /// runtime.
-pub fn serve(sandbox: &Arc<Sandbox>, limits: &Limits) -> io::Result<()> {
+pub fn serve(sandbox: &Arc<Sandbox>, policy: &Policy) -> io::Result<()> {
     let mut simulator = None;
     protocol::write(&mut io::stdout(), &protocol::VERSION)?;
     loop {
@@ -28,7 +28,7 @@ pub fn serve(sandbox: &Arc<Sandbox>, limits: &Limits) -> io::Result<()> {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(()),
             request => request?,
         };
-        let response = match handle(&mut simulator, |path| load(sandbox, limits, path), request) {
+        let response = match handle(&mut simulator, |path| load(sandbox, policy, path), request) {
             Ok(reply) => Response::Done(reply),
             Err(error) => Response::Failed(error.to_string()),
         };
@@ -50,14 +50,14 @@ fn handle(
     reply(())
 }
 
-fn load(sandbox: &Arc<Sandbox>, limits: &Limits, path: &Path) -> Result<Simulator> {
+fn load(sandbox: &Arc<Sandbox>, policy: &Policy, path: &Path) -> Result<Simulator> {
     let unreadable = |error| Error::Invalid(format!("cannot read {}: {error}", path.display()));
     let component = fs::read(path).map_err(unreadable)?;
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
     let genesis = genesis(0, Faults::default());
     Simulator::open(
         sandbox.clone(),
-        limits.clone(),
+        policy.clone(),
         name.parse()?,
         component,
         genesis,

@@ -7,8 +7,8 @@ use std::{
 };
 
 use futures::lock::Mutex;
-use reprise_core::{Limits, Name, Payload, Timestamp};
-use reprise_engine::{Engine, NewRun, Options, Sandbox, Simulation, Tenant};
+use reprise_core::{Name, Payload, Timestamp};
+use reprise_engine::{Engine, NewRun, Options, Policy, Sandbox, Simulation, Tenant};
 use reprise_store::{Run, Sqlite, Status, WorkflowName};
 use reprise_test::protocol::Faults;
 use tokio::{
@@ -31,7 +31,7 @@ const MOMENTS_PER_WAIT: u64 = 20_000;
 /// What outlasts a world.
 pub(crate) struct Foundation {
     pub sandbox: Arc<Sandbox>,
-    pub limits: Limits,
+    pub policy: Policy,
     pub store: Arc<Sqlite>,
     pub real_time: Runtime,
 }
@@ -74,20 +74,21 @@ impl World {
             start,
             faults,
         } = genesis;
-        let account = foundation.sandbox.account(foundation.limits.clone());
+        let grants = foundation.policy.grants.clone();
+        let account = foundation.sandbox.account(foundation.policy.limits.clone());
         let (sender, events) = mpsc::unbounded_channel();
         let dice = Arc::new(Dice::new(seed, faults));
         let attempts = Arc::new(Attempts {
             clock: clock.clone(),
             dice: dice.clone(),
             events: sender.clone(),
-            real_time: RealTime::new(foundation.real_time.handle().clone(), account),
+            real_time: RealTime::new(foundation.real_time.handle().clone(), account, grants),
             mocks: Default::default(),
             seen: Default::default(),
             wasted: Default::default(),
         });
         let options = Options {
-            limits: foundation.limits.clone(),
+            limits: foundation.policy.limits.clone(),
             runner: Some(attempts.clone()),
             simulation: Some(Simulation { seed, start }),
             ..Options::default()

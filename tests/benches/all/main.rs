@@ -2,8 +2,8 @@
 //!
 //! `make bench` runs every case, and `make bench CASES="chain3 replay"` runs some.
 
-mod graphs;
 mod explore;
+mod graphs;
 mod load;
 mod report;
 mod runs;

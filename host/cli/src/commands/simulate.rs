@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use reprise_core::{Name, Outcome, Payload};
-use reprise_engine::{Error::Unavailable, store::LogChunk};
+use reprise_engine::{Error::Unavailable, Policy, store::LogChunk};
 use reprise_simulator::{Error, Simulator};
 
 use super::run::choose_workflow;
@@ -10,8 +10,12 @@ use crate::{Globals, app::LocalApp, config::Config, data::Data, exit::usage, hos
 
 pub fn test_host(globals: &Globals) -> Result<()> {
     let data = Data::locate(globals)?;
-    let limits = Config::load(globals, &data)?.limits;
-    Ok(reprise_simulator::serve(&host::sandbox(&data)?, &limits)?)
+    // A test says for itself what its activities may reach.
+    let policy = Policy {
+        limits: Config::load(globals, &data)?.limits,
+        ..Policy::default()
+    };
+    Ok(reprise_simulator::serve(&host::sandbox(&data)?, &policy)?)
 }
 
 pub fn skip_time(
@@ -22,9 +26,14 @@ pub fn skip_time(
     input: Payload,
 ) -> Result<()> {
     let data = Data::locate(globals)?;
-    let (sandbox, limits) = (host::sandbox(&data)?, Config::load(globals, &data)?.limits);
+    let Config { limits, grants, .. } = Config::load(globals, &data)?;
+    let policy = Policy {
+        limits,
+        grants,
+        ..Policy::default()
+    };
     let progress = show::spinner(format_args!("compiling {} to native code", app.name));
-    let simulator = Simulator::new(sandbox, limits, app.name.clone(), app.read()?);
+    let simulator = Simulator::new(host::sandbox(&data)?, policy, app.name.clone(), app.read()?);
     let simulator = simulator.map_err(blame)?;
     drop(progress);
 

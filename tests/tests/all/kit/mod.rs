@@ -3,6 +3,7 @@
 mod exploring;
 mod mistakes;
 mod mocks;
+mod new_app;
 mod skip_time;
 mod time;
 
