@@ -69,7 +69,7 @@ async fn commit(store: &dyn Store, run: &Run, changes: Changes) -> Result<Run, E
         now: time(50),
         changes,
     };
-    run.key = store.commit(moment).await?;
+    run.key = store.commit(moment).await?.key;
     Ok(run)
 }
 
