@@ -100,7 +100,7 @@ impl Payload {
 }
 
 /// Sorts the objects of compact, valid JSON, innermost first.
-fn sort_objects(text: &str) -> String {
+pub(crate) fn sort_objects(text: &str) -> String {
     // Sorting keeps an object's length, so an offset means the same in both texts.
     let mut sorted = text.to_owned();
     let mut members = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use crate::{Activation, Command, Fault, Job, Name, history::Record};
+use crate::{Activation, Command, Fault, Input, Job, Name, history::Record, payload::sort_objects};
 
 /// Watches one replayed activation from outside the executor.
 pub struct Matcher {
@@ -66,9 +66,9 @@ impl Matcher {
                 self.unclaimed.remove(id);
                 continue;
             }
-            let (expected, actual) = (self.expected.next(), Some(command.recorded()));
-            if expected != actual {
-                return Err(self.mismatch(expected, actual));
+            let (expected, actual) = (self.expected.next(), command.recorded());
+            if !expected.as_ref().is_some_and(|it| is_same(it, &actual)) {
+                return Err(self.mismatch(expected, Some(actual)));
             }
         }
         self.checked = emitted.len();
@@ -107,6 +107,27 @@ impl Matcher {
     }
 }
 
+/// Whether two commands differ at most in the order of their payloads' keys, which for a `HashMap`
+/// can shift with any edit to the code.
+fn is_same(expected: &Command, actual: &Command) -> bool {
+    expected == actual || sort_objects(&json(expected)) == sort_objects(&json(actual))
+}
+
+fn json(command: &Command) -> String {
+    serde_json::to_string(command).expect("a command has only string keys")
+}
+
+/// The length and the hash of an input that is recorded as a digest.
+fn digest(command: &Option<Command>) -> Option<(usize, &str)> {
+    match command {
+        Some(Command::ScheduleActivity {
+            input: Input::Digest { bytes, hash, .. },
+            ..
+        }) => Some((*bytes, hash)),
+        _ => None,
+    }
+}
+
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "nondeterminism in activation {}: ", self.activation)?;
@@ -119,6 +140,14 @@ impl fmt::Display for Mismatch {
             writeln!(f, "the code would {actual} as history did, but differently")?;
         } else {
             writeln!(f, "history says {expected}, but the code would {actual}")?;
+        }
+        if let (Some(expected), Some(actual)) = (digest(&self.expected), digest(&self.actual))
+            && expected.0 == actual.0
+            && expected.1 != actual.1
+        {
+            f.write_str(
+                "an input this large is compared by its hash, so the order of its keys counts\n",
+            )?;
         }
         let (expected, actual) = (layout(&self.expected), layout(&self.actual));
         let diff = similar::TextDiff::configure()
@@ -139,7 +168,7 @@ fn layout(command: &Option<Command>) -> String {
     let Some(command) = command else {
         return String::new();
     };
-    let compact = serde_json::to_string(command).expect("a command has only string keys");
+    let compact = json(command);
     let mut text = String::new();
     let (mut depth, mut quoted, mut escaped) = (0, false, false);
     let new_line = |text: &mut String, depth| {

@@ -142,6 +142,30 @@ fn every_field_of_a_command_is_matched() {
     });
 }
 
+fn echoed_object() -> Vec<Record> {
+    let script = r#"{init({"a":[1,2],"b":{"x":1.0,"y":"z"}})} [Complete {a:[1,2],b:{x:1.0,y:z}}]"#;
+    check("echo", script).history()
+}
+
+#[test]
+fn order_of_keys_in_a_payload_is_not_matched() {
+    let mut history = echoed_object();
+    let result = r#"{"b":{"y":"z","x":1.0},"a":[1,2]}"#.parse().unwrap();
+    history[0].commands = vec![Command::CompleteWorkflow { result }];
+    run::replay(history).unwrap();
+}
+
+#[test]
+fn every_token_of_a_payload_is_matched() {
+    for (old, new) in [
+        ("[1,2]", "[2,1]"),
+        ("1.0", "1.00"),
+        (r#""z""#, r#""\u007a""#),
+    ] {
+        mismatch(echoed_object(), |it| replace(&mut it[0], old, new));
+    }
+}
+
 #[test]
 fn history_that_goes_on_after_the_end_is_refused() {
     mismatch(sequence(), |it| it.push(it[2].clone()));
@@ -171,9 +195,10 @@ fn input_over_4_kib_is_recorded_as_a_digest() {
 
 #[test]
 fn digest_notices_a_change_in_the_last_byte() {
-    mismatch(large_input(4097), |it| {
+    let failure = mismatch(large_input(4097), |it| {
         replace(&mut it[0], r#"4097,"y""#, r#"4097,"z""#)
     });
+    assert!(failure.message.contains("by its hash"), "{failure}");
 }
 
 #[test]
