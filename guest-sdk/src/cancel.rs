@@ -11,7 +11,7 @@ use futures::{
     future::{FusedFuture, LocalBoxFuture},
 };
 
-use crate::{Error, Result, bindings::op};
+use crate::{Error, Result, bindings::op, operation::Wait};
 
 thread_local! {
     static SHIELDED: Cell<bool> = const { Cell::new(false) };
@@ -42,6 +42,9 @@ pub fn shield<F: IntoFuture>(future: F) -> impl FusedFuture<Output = F::Output> 
 /// Runs `steps`. If they fail or are cancelled, it runs the compensations that they registered,
 /// newest first and under a [`shield`], and then returns their error.
 ///
+/// An activity or a child that is dropped, as by `timeout` or `try_join!`, may still be at work.
+/// The first compensation therefore waits until all those that the run has dropped have ended.
+///
 /// A compensation that fails does not stop the rest, but the error then has the kind
 /// `compensation_failed`. Dropping a saga compensates nothing, so put a `timeout` inside it.
 ///
@@ -71,8 +74,12 @@ pub async fn saga<'a, T>(steps: impl AsyncFnOnce(&Saga<'a>) -> Result<T>) -> Res
         Ok(value) => return Ok(value),
         Err(error) => error,
     };
+    let compensations = saga.compensations.into_inner();
+    if !compensations.is_empty() {
+        Wait::open("undo a saga", op::wait_for_abandoned).await?;
+    }
     let mut failures = Vec::new();
-    for compensation in saga.compensations.into_inner().into_iter().rev() {
+    for compensation in compensations.into_iter().rev() {
         if let Err(failure) = shield(compensation).await {
             failures.push(failure.to_string());
         }

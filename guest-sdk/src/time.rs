@@ -10,7 +10,7 @@ use futures::{
     future::{Either, FusedFuture, select},
 };
 
-use crate::{Error, Result, attempt, bindings::op, operation::Wait, reactor};
+use crate::{Error, Result, attempt, bindings::op, operation::Wait, reactor, shield};
 
 /// The current time. In a workflow it stands still during an activation, and replays exactly.
 pub fn now() -> SystemTime {
@@ -34,14 +34,23 @@ pub fn sleep(duration: Duration) -> impl FusedFuture<Output = Result<()>> + Unpi
 
 /// Waits for `future` for at most `duration`, and then drops it, which cancels its operations.
 ///
-/// The outer error is the timeout ([`Error::is_timeout`]) or the run's cancellation. If both the
-/// future and the timer are ready, the future wins.
+/// The outer error is the timeout ([`Error::is_timeout`]). If both the future and the timer are
+/// ready, the future wins. The run's cancellation goes to the future, as it would without a
+/// timeout, and the deadline still holds.
 pub fn timeout<F: IntoFuture>(
     duration: Duration,
     future: F,
 ) -> impl FusedFuture<Output = Result<F::Output>> {
+    // A cancelled timer would take the thread's one notice of the cancel away from the future, and
+    // leave it with no deadline.
+    let timer = async move {
+        match attempt::is_running() {
+            true => sleep(duration).await,
+            false => shield(sleep(duration)).await,
+        }
+    };
     async move {
-        match select(pin!(future.into_future()), sleep(duration)).await {
+        match select(pin!(future.into_future()), pin!(timer)).await {
             Either::Left((output, _)) => Ok(output),
             Either::Right((slept, _)) => {
                 slept?;

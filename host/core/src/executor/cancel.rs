@@ -33,7 +33,7 @@ impl Executor {
                 } => self.resolve(handle, Polled::Failed(Failure::cancelled()))?,
                 State::Phase => self.cancel_phase()?,
                 // These end with the outcome that they really have.
-                State::Operation { .. } | State::Resolved(_) => {}
+                State::Operation { .. } | State::Abandoned | State::Resolved(_) => {}
             }
         }
         Ok(())

@@ -74,7 +74,7 @@ impl Executor {
         }
         match self.waits.awaiting(seq, kinds)? {
             Some(handle) => self.resolve(handle, polled),
-            None => Ok(()),
+            None => self.resolve_abandoned(seq),
         }
     }
 }

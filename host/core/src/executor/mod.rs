@@ -4,6 +4,7 @@
 //! [`Executor::begin`], makes each [`Call`] that [`Executor::next_call`] asks for, forwards the
 //! guest's ops meanwhile, and takes the completion from [`Executor::finish`].
 
+mod abandoned;
 mod buffer;
 mod cancel;
 mod ending;
@@ -227,6 +228,7 @@ impl Executor {
     pub fn size(&self) -> usize {
         const ENTRY_BYTES: usize = 200;
         let entries = self.threads.len() + self.waits.len() + self.buffer.len();
+        let entries = entries + self.waits.abandoned.len();
         entries * ENTRY_BYTES + self.waits.bytes() + self.buffer.bytes()
     }
 

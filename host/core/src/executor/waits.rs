@@ -5,7 +5,7 @@ use std::{
     mem,
 };
 
-use super::{Executor, Handle, Thread};
+use super::{Executor, Handle, Thread, abandoned::Abandoned};
 use crate::{Command, Failure, Fault, Name, Outcome, Payload, RunId, Seq, ThreadId};
 
 /// What a poll found.
@@ -34,6 +34,7 @@ pub(super) struct Waits {
     next_seq: Seq,
     /// For each signal, the waits that found none at their last poll.
     listeners: BTreeMap<Name, BTreeSet<Handle>>,
+    pub abandoned: Abandoned,
     bytes: usize,
 }
 
@@ -56,6 +57,8 @@ pub(super) enum State {
     },
     Signal(Name),
     Phase,
+    /// For the operations that were abandoned before it opened.
+    Abandoned,
     Resolved(Polled),
 }
 
@@ -78,7 +81,7 @@ impl Waits {
     }
 
     pub fn any_unresolved(&self) -> bool {
-        !self.by_seq.is_empty() || !self.listeners.is_empty()
+        !(self.by_seq.is_empty() && self.listeners.is_empty() && self.abandoned.waiters.is_empty())
     }
 
     pub fn awaited_signals(&self) -> impl Iterator<Item = &Name> {
@@ -133,6 +136,7 @@ impl Waits {
                     }
                 }
             }
+            State::Abandoned => drop(self.abandoned.waiters.remove(&handle)),
             State::Phase | State::Resolved(_) => {}
         }
     }
@@ -149,7 +153,9 @@ impl Executor {
         }
         let shielded = wait.shielded;
         let polled = match &mut wait.state {
-            State::Operation { .. } | State::Phase => return Ok(Polled::Pending),
+            State::Operation { .. } | State::Phase | State::Abandoned => {
+                return Ok(Polled::Pending);
+            }
             State::Resolved(polled) => mem::replace(polled, Polled::Pending),
             State::Signal(name) => match self.buffer.take_signal(name) {
                 Some(signal) => Polled::Value(signal.payload),
@@ -172,8 +178,18 @@ impl Executor {
     pub fn abandon(&mut self, handle: Handle) -> Result<(), Fault> {
         self.threads.current()?;
         self.request_cancel(handle)?;
-        if let Some(State::Phase) = self.waits.remove(handle) {
-            self.drop_phase()?;
+        match self.waits.remove(handle) {
+            Some(State::Phase) => self.drop_phase()?,
+            Some(State::Operation {
+                kind: Kind::Activity | Kind::Child,
+                seq,
+                ..
+            }) => {
+                self.waits.abandoned.insert(seq, Handle(self.waits.opened));
+                let count = self.waits.abandoned.len();
+                self.check_open("dropped activities and children that have not ended", count)?;
+            }
+            _ => {}
         }
         Ok(())
     }

@@ -99,6 +99,10 @@ impl workflow_op::Host for State {
         self.emitting(|executor| executor.abandon(Handle(wait)))
     }
 
+    fn wait_for_abandoned(&mut self) -> Result<u64> {
+        Ok(self.executor.wait_for_abandoned()?.0)
+    }
+
     fn spawn(&mut self) -> Result<u64> {
         Ok(self.executor.spawn()?.0)
     }

@@ -72,6 +72,61 @@ pub async fn booking() -> Result<()> {
     .await
 }
 
+const DEADLINE: Duration = Duration::from_millis(10);
+
+async fn book_in_time() -> Result<String> {
+    saga(async |saga| {
+        saga.compensate(act("undo"));
+        timeout(DEADLINE, act("do")).await?
+    })
+    .await
+}
+
+#[workflow]
+pub async fn timed_booking() -> Result<String> {
+    book_in_time().await
+}
+
+#[workflow]
+pub async fn rival_bookings() -> Result<()> {
+    parallel([book_in_time(), book_in_time()]).await;
+    Ok(())
+}
+
+#[workflow]
+pub async fn joined_booking() -> Result<()> {
+    saga(async |saga| {
+        saga.compensate(act("undo"));
+        let child = |label| child_workflow::<String>("echo", &label);
+        try_join!(act("a"), act("b"), child("c"), child("d").detached()).map(drop)
+    })
+    .await
+}
+
+#[workflow]
+pub async fn timed_steps() -> Result<String> {
+    timeout(DEADLINE, async {
+        act("a").await?;
+        act("b").await
+    })
+    .await?
+}
+
+/// Returns what a shielded activity with a deadline gave, and then what the next wait did.
+#[workflow]
+pub async fn timed_shield() -> Result<(String, String)> {
+    let first = timeout(DEADLINE, shield(act("safe"))).await.flatten();
+    Ok((word(first), word(act("next").await)))
+}
+
+/// Waits for a channel on which nothing is sent.
+#[workflow]
+pub async fn timed_channel() -> Result<()> {
+    let (_sender, receiver) = reprise_sdk::futures::channel::oneshot::channel::<()>();
+    let _ = timeout(DEADLINE, receiver).await;
+    nap(10).await
+}
+
 #[workflow]
 pub async fn parent(detached: bool) -> Result<String> {
     let call = echo::child(serde_json::value::to_raw_value("c")?).id("kid");

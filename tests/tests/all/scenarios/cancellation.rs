@@ -178,7 +178,50 @@ fn cancel_is_not_taken_for_a_timeout() {
     check(
         "deadline",
         "{init} [Act(0, root, work), Timer(1, root, 10)]
-         {cancel} [RequestCancelActivity 0, CancelTimer 1, Complete cancelled]",
+         {cancel} [RequestCancelActivity 0]
+         {cancelled 0} [CancelTimer 1, Complete cancelled]",
+    );
+}
+
+#[test]
+fn cancelled_timeout_gives_the_outcome_that_the_activity_had() {
+    check(
+        "deadline",
+        "{init} [Act(0, root, work), Timer(1, root, 10)]
+         {cancel} [RequestCancelActivity 0]
+         {resolve 0} [CancelTimer 1, Complete work]",
+    );
+}
+
+#[test]
+fn timeout_does_not_take_the_cancel_from_its_future() {
+    check(
+        "timed_steps",
+        "{init} [Act(0, root, a), Timer(1, root, 10)]
+         {cancel} [RequestCancelActivity 0]
+         {resolve 0} [CancelTimer 1, CancelWorkflow]",
+    );
+}
+
+#[test]
+fn shielded_future_keeps_its_deadline_through_a_cancel() {
+    for ending in [
+        "{resolve 0} [CancelTimer 1, Complete [safe,cancelled]]",
+        "{fire 1} [RequestCancelActivity 0, Complete [timeout,cancelled]]",
+    ] {
+        let start = "{init} [Act(0, root, safe), Timer(1, root, 10)]
+                     {cancel} []";
+        check("timed_shield", &format!("{start}\n{ending}"));
+    }
+}
+
+#[test]
+fn cancelled_wait_for_a_channel_ends_at_its_deadline() {
+    check(
+        "timed_channel",
+        "{init} [Timer(0, root, 10)]
+         {cancel} []
+         {fire 0} [CancelWorkflow]",
     );
 }
 
@@ -256,6 +299,53 @@ fn cancelled_saga_undoes_the_step_that_succeeded_anyway() {
          {cancel} [RequestCancelActivity 0]
          {resolve 0} [Act(1, root, undo a)]
          {resolve 1} [CancelWorkflow]",
+    );
+}
+
+#[test]
+fn saga_compensates_only_once_a_step_that_timed_out_has_ended() {
+    check(
+        "timed_booking",
+        "{init} [Act(0, root, do), Timer(1, root, 10)]
+         {fire 1} [RequestCancelActivity 0]
+         {cancel} []
+         {resolve 0} [Act(2, root, undo)]
+         {resolve 2} [Fail timeout]",
+    );
+}
+
+#[test]
+fn cancelled_saga_compensates_only_once_its_timed_step_has_ended() {
+    check(
+        "timed_booking",
+        "{init} [Act(0, root, do), Timer(1, root, 10)]
+         {cancel} [RequestCancelActivity 0]
+         {cancelled 0} [CancelTimer 1, Act(2, root, undo)]
+         {resolve 2} [CancelWorkflow]",
+    );
+}
+
+#[test]
+fn saga_waits_for_dropped_activities_and_children_unless_detached() {
+    check(
+        "joined_booking",
+        "{init} [Act(0, root, a), Act(1, root, b), Child(2, root, c), Child(3, root, d)]
+         {fail 0} [RequestCancelChild 2, RequestCancelActivity 1]
+         {started 2, fail 1} []
+         {cancelled 2} [Act(4, root, undo)]
+         {resolve 4} [Fail oops]",
+    );
+}
+
+#[test]
+fn saga_does_not_wait_for_what_is_dropped_after_it_failed() {
+    check(
+        "rival_bookings",
+        "{init} [Act(0, p0, do), Timer(1, p0, 10), Act(2, p1, do), Timer(3, p1, 10)]
+         {fire 3} [RequestCancelActivity 2]
+         {fire 1} [RequestCancelActivity 0]
+         {resolve 2} [Act(4, p1, undo)]
+         {resolve 0} [Act(5, p0, undo)]",
     );
 }
 
