@@ -97,6 +97,9 @@ impl Tenant {
         };
         drop(place);
         let version = graph.version(&name.name, app.version());
+        let known = self.store().graph(self.name(), &name.app, &version).await?;
+        let new_bytes = known.map_or(document.len(), |_| 0);
+        self.check_storage(new_bytes)?;
         let stored = GraphVersion {
             name: name.clone(),
             version: version.clone(),
@@ -104,6 +107,8 @@ impl Tenant {
             document,
         };
         self.store().put_graph(self.name(), stored, publish).await?;
+        let meter = &self.0.meter;
+        meter.count(|usage| usage.stored_bytes += new_bytes as u64);
         let (warnings, graph) = (graph.warnings().to_vec(), Some(graph));
         self.keep_loaded(&name.app, &version, Code { app, graph });
         Ok(Ok(StoredGraph { version, warnings }))
