@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// The `--graphs` option.
-#[derive(Args, Default)]
+#[derive(Args)]
 pub struct GraphFolder {
     /// The folder of the app's graph documents [default: `graphs` in the crate's folder]
     #[arg(long, value_name = "DIR")]
@@ -36,29 +36,32 @@ pub struct GraphFile {
 }
 
 impl GraphFolder {
-    /// The documents that go with `app`, by name.
+    /// The documents that go with `app`.
     pub fn read(&self, app: &Path) -> Result<Vec<GraphFile>> {
         let own = Some(app.join("graphs")).filter(|folder| folder.is_dir());
-        let Some(folder) = self.graphs.clone().or(own) else {
-            return Ok(Vec::new());
-        };
+        let folder = self.graphs.as_deref().or(own.as_deref());
+        folder.map_or(Ok(Vec::new()), GraphFile::read_all)
+    }
+}
+
+impl GraphFile {
+    /// The documents in a folder, by name.
+    pub fn read_all(folder: &Path) -> Result<Vec<Self>> {
         let unreadable = |error| usage(format!("cannot read {}: {error}", folder.display()));
         let mut files = Vec::new();
-        for entry in fs::read_dir(&folder).map_err(unreadable)? {
+        for entry in fs::read_dir(folder).map_err(unreadable)? {
             let entry = entry.map_err(unreadable)?;
             let (path, name) = (entry.path(), entry.file_name());
             // Editors and archivers leave hidden files beside the real ones.
             let is_hidden = name.as_encoded_bytes().starts_with(b".");
             if !is_hidden && path.extension().is_some_and(|it| it == "json") {
-                files.push(GraphFile::read(&path)?);
+                files.push(Self::read(&path)?);
             }
         }
         files.sort_by_key(|file| file.name.clone());
         Ok(files)
     }
-}
 
-impl GraphFile {
     pub fn read(path: &Path) -> Result<Self> {
         let unreadable = |error| usage(format!("cannot read {}: {error}", path.display()));
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();

@@ -55,6 +55,10 @@ async fn exchange(tenant: &Tenant, id: &Name, message: Message) -> Result<Outcom
             let (name, payload, key) = (name.parse()?, translate::payload(&payload)?, None);
             tenant.signal(id, NewSignal { name, payload, key }).await?;
         }
+        Message::Answer { interrupt, value } => {
+            let (interrupt, value) = (interrupt.parse()?, translate::payload(&value)?);
+            tenant.answer_interrupt(id, interrupt, value).await?;
+        }
         Message::Cancel => drop(tenant.cancel(id, "the test cancelled it".into()).await?),
         Message::Query { name, input } => {
             let (name, input) = (name.parse()?, translate::payload(&input)?);

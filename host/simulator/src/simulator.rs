@@ -9,7 +9,7 @@ use reprise_test::protocol::Faults;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::{
-    Result,
+    Error, Result,
     clock::Clock,
     world::{Foundation, Genesis, World},
 };
@@ -44,6 +44,14 @@ impl Simulator {
     /// What the app holds.
     pub fn manifest(&self) -> &Manifest {
         self.app.manifest()
+    }
+
+    /// Publishes a graph document under `name`.
+    pub fn publish(&self, name: Name, document: Vec<u8>) -> Result<()> {
+        let name = self.workflow(name);
+        let published = self.world.tenant.publish_graph(&name, document);
+        let refused = |diagnostics| Error::Invalid(format!("{name}: {diagnostics}"));
+        self.runtime.block_on(published)?.map(drop).map_err(refused)
     }
 
     /// Runs a workflow until it stops running. `log` gets what it and its children print.

@@ -19,8 +19,19 @@ use serde::Serialize;
 use crate::{Error, Result, messages, simulator::Simulator, translate, world::Genesis};
 
 /// Answers requests until the client leaves. This blocks, and must be called outside any async
-/// runtime.
-pub fn serve(sandbox: &Arc<Sandbox>, policy: &Policy) -> io::Result<()> {
+/// runtime. `read_graphs` gives the documents in a folder, by name.
+pub fn serve(
+    sandbox: &Arc<Sandbox>,
+    policy: &Policy,
+    read_graphs: impl Fn(&Path) -> Result<Vec<(Name, Vec<u8>)>>,
+) -> io::Result<()> {
+    let load = |component: &Path, graphs: Option<&Path>| {
+        let simulator = load(sandbox, policy, component)?;
+        for (name, document) in graphs.map_or(Ok(Vec::new()), &read_graphs)? {
+            simulator.publish(name, document)?;
+        }
+        Ok(simulator)
+    };
     let mut simulator = None;
     protocol::write(&mut io::stdout(), &protocol::VERSION)?;
     loop {
@@ -28,7 +39,7 @@ pub fn serve(sandbox: &Arc<Sandbox>, policy: &Policy) -> io::Result<()> {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(()),
             request => request?,
         };
-        let response = match handle(&mut simulator, |path| load(sandbox, policy, path), request) {
+        let response = match handle(&mut simulator, load, request) {
             Ok(reply) => Response::Done(reply),
             Err(error) => Response::Failed(error.to_string()),
         };
@@ -38,11 +49,13 @@ pub fn serve(sandbox: &Arc<Sandbox>, policy: &Policy) -> io::Result<()> {
 
 fn handle(
     loaded: &mut Option<Simulator>,
-    load: impl Fn(&Path) -> Result<Simulator>,
+    load: impl Fn(&Path, Option<&Path>) -> Result<Simulator>,
     request: Request,
 ) -> Result<Json> {
     match (request, loaded.as_mut()) {
-        (Request::Load { component }, _) => *loaded = Some(load(&component)?),
+        (Request::Load { component, graphs }, _) => {
+            *loaded = Some(load(&component, graphs.as_deref())?);
+        }
         (_, None) => return Err(Error::Invalid("no app is loaded".into())),
         (Request::Reset { seed, faults }, Some(it)) => it.reset(genesis(seed, faults))?,
         (request, Some(it)) => return it.runtime.block_on(it.answer(request)),
@@ -137,6 +150,12 @@ impl Simulator {
             Request::Attributes { id } => {
                 let run = tenant.run(&id.parse()?, None).await?;
                 reply(BTreeMap::from_iter(tenant.describe(&run).await?.attributes))
+            }
+            Request::Graph { id } => {
+                let view = tenant
+                    .graph_view(&tenant.run(&id.parse()?, None).await?)
+                    .await?;
+                reply(view.ok_or_else(|| Error::Invalid(format!("run {id} is not of a graph")))?)
             }
             Request::Attempts { activity } => {
                 self.activity(&activity)?;

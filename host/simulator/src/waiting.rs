@@ -102,6 +102,13 @@ impl World {
             for (_, task) in description.tasks.iter().take(TASKS_EXPLAINED) {
                 say(format!("waits for {}", describe(task)));
             }
+            let view = self.tenant.graph_view(&run).await?;
+            for interrupt in view.into_iter().flat_map(|view| view.interrupts) {
+                say(format!(
+                    "waits for an answer to interrupt `{}`",
+                    interrupt.id
+                ));
+            }
             let attention = description.attention;
             for name in attention.signals {
                 say(format!("waits for signal `{name}`"));

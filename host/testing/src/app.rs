@@ -13,6 +13,7 @@ use crate::{Explore, Test, host};
 #[derive(Clone, Debug)]
 pub struct App {
     pub(crate) component: PathBuf,
+    pub(crate) graphs: Option<PathBuf>,
     pub(crate) program: PathBuf,
 }
 
@@ -34,6 +35,7 @@ impl App {
         if path.extension().is_some_and(|it| it == "wasm") {
             return Self {
                 component: path,
+                graphs: None,
                 program,
             };
         }
@@ -42,10 +44,17 @@ impl App {
         match builds.entry(path.clone()).or_insert_with(build) {
             Ok(printed) => Self {
                 component: printed.trim_end().into(),
+                graphs: Some(path.join("graphs")).filter(|folder| folder.is_dir()),
                 program,
             },
             Err(errors) => panic!("cannot build {}:\n{errors}", path.display()),
         }
+    }
+
+    /// Takes the app's graph documents from this folder, instead of the crate's `graphs`.
+    pub fn with_graphs(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.graphs = Some(folder.into());
+        self
     }
 
     /// Runs the app on this `reprise` program, instead of the one that the environment names.
@@ -86,6 +95,9 @@ impl App {
             "{0} has no histories; add one with: reprise history ID > {0}/NAME.jsonl",
             histories.display()
         );
+        if let Some(graphs) = &self.graphs {
+            paths.extend(["--graphs".into(), graphs.clone()]);
+        }
         if let Err(report) = host::reprise(&self.program, "replay", &paths) {
             panic!("{} does not replay:\n{report}", histories.display());
         }

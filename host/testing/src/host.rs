@@ -52,9 +52,9 @@ impl Host {
              replace the copy with the one that `reprise new` writes",
             app.program.display()
         );
-        let component = app.component.clone();
+        let (component, graphs) = (app.component.clone(), app.graphs.clone());
         let no_mocks = |_: &mut Attempt| unreachable!("nothing runs before the app is loaded");
-        host.ask::<()>(&Request::Load { component }, no_mocks);
+        host.ask::<()>(&Request::Load { component, graphs }, no_mocks);
         host
     }
 

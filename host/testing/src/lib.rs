@@ -26,6 +26,7 @@ mod attempt;
 mod command;
 mod explore;
 mod failure;
+mod graph;
 mod host;
 mod json;
 #[doc(hidden)]
@@ -39,6 +40,7 @@ pub use self::{
     command::Command,
     explore::{Counterexample, Explore},
     failure::Failure,
+    graph::Interrupt,
     run::{Answer, Later, Run, Status},
     test::Test,
 };

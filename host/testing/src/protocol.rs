@@ -12,7 +12,7 @@ use std::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-use crate::{Attempt, Failure, Status};
+use crate::{Attempt, Failure, Interrupt, Status};
 
 /// Changes whenever a line's meaning does.
 pub const VERSION: u32 = 1;
@@ -23,8 +23,11 @@ pub type Json = Box<RawValue>;
 /// What the client asks. Each variant's comment ends with its reply, unless that is `null`.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    /// Deploys a component. It comes first.
-    Load { component: PathBuf },
+    /// Deploys a component, and the graph documents in a folder. It comes first.
+    Load {
+        component: PathBuf,
+        graphs: Option<PathBuf>,
+    },
     /// Forgets all runs and mocks, and sets the clock back.
     Reset { seed: u64, faults: Faults },
     /// Has the host ask for the outcome of this activity's attempts.
@@ -69,6 +72,8 @@ pub enum Request {
     Logs { id: String },
     /// Reads a run's search attributes: an object.
     Attributes { id: String },
+    /// Reads a graph's run: its [`Graph`].
+    Graph { id: String },
     /// Reads the attempts that ran: `Vec<Attempt>`.
     Attempts { activity: String },
     /// Exports every run, oldest first: `Vec<History>`.
@@ -95,6 +100,7 @@ pub enum Message {
     Signal { name: String, payload: Json },
     Update { name: String, input: Json },
     Query { name: String, input: Json },
+    Answer { interrupt: String, value: Json },
     Cancel,
 }
 
@@ -103,6 +109,13 @@ pub enum Message {
 pub struct Standing {
     pub status: Status,
     pub outcome: Option<Result<Json, Failure>>,
+}
+
+/// A graph's run as of its last commit.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Graph {
+    pub state: serde_json::Value,
+    pub interrupts: Vec<Interrupt>,
 }
 
 /// One run's history, as `reprise history` writes it.

@@ -13,7 +13,7 @@ use crate::{
 /// The run under an id. It follows continue-as-new.
 #[derive(Clone)]
 pub struct Run<'a> {
-    test: &'a Test,
+    pub(crate) test: &'a Test,
     id: String,
 }
 
@@ -206,7 +206,7 @@ impl<'a> Later<'a> {
     }
 
     #[track_caller]
-    fn send<T>(self, message: Message) -> Answer<'a, T> {
+    pub(crate) fn send<T>(self, message: Message) -> Answer<'a, T> {
         let (Run { test, id }, at) = (self.run, self.at);
         Answer {
             test,

@@ -64,7 +64,7 @@ impl Test {
         self.ask(Request::Secret { name, value })
     }
 
-    /// Starts a run of a workflow. Its id is the workflow's name and a number, such as `fulfil-1`.
+    /// Starts a run of a workflow or a graph. Its id is that name and a number, such as `fulfil-1`.
     #[track_caller]
     pub fn start(&self, workflow: &str, input: impl Serialize) -> Run<'_> {
         self.start_run(None, workflow, json::encode(input))

@@ -44,7 +44,8 @@ impl Run {
         let input = self.input.read()?;
         let app = LocalApp::find(&self.app)?;
         if self.skip_time {
-            return simulate::skip_time(&globals, &app, self.workflow, self.id, input);
+            let graphs = self.graphs.read(&self.app)?;
+            return simulate::skip_time(&globals, &app, graphs, self.workflow, self.id, input);
         }
         let id = self.id.clone().unwrap_or_else(fresh_name);
         let farewell = format!("stopped; the run is safe, and `--id {id}` picks it up again");

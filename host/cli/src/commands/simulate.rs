@@ -1,12 +1,16 @@
 //! The commands that run on a virtual clock: `reprise run --skip-time` and `reprise test-host`.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
 use reprise_core::{Name, Outcome, Payload};
 use reprise_engine::{Error::Unavailable, Policy, store::LogChunk};
 use reprise_simulator::{Error, Simulator};
 
 use super::run::choose_workflow;
-use crate::{Globals, app::LocalApp, config::Config, data::Data, exit::usage, host, show};
+use crate::{
+    Globals, app::LocalApp, config::Config, data::Data, exit::usage, graphs::GraphFile, host, show,
+};
 
 pub fn test_host(globals: &Globals) -> Result<()> {
     let data = Data::locate(globals)?;
@@ -15,12 +19,21 @@ pub fn test_host(globals: &Globals) -> Result<()> {
         limits: Config::load(globals, &data)?.limits,
         ..Policy::default()
     };
-    Ok(reprise_simulator::serve(&host::sandbox(&data)?, &policy)?)
+    let read_graphs = |folder: &Path| match GraphFile::read_all(folder) {
+        Ok(files) => Ok(files.into_iter().map(|it| (it.name, it.document)).collect()),
+        Err(error) => Err(Error::Invalid(error.to_string())),
+    };
+    Ok(reprise_simulator::serve(
+        &host::sandbox(&data)?,
+        &policy,
+        read_graphs,
+    )?)
 }
 
 pub fn skip_time(
     globals: &Globals,
     app: &LocalApp,
+    graphs: Vec<GraphFile>,
     workflow: Option<Name>,
     id: Option<Name>,
     input: Payload,
@@ -37,7 +50,11 @@ pub fn skip_time(
     let simulator = simulator.map_err(blame)?;
     drop(progress);
 
-    let known = Vec::from_iter(simulator.manifest().workflows.iter().cloned());
+    let mut known = Vec::from_iter(simulator.manifest().workflows.iter().cloned());
+    for GraphFile { name, document, .. } in graphs {
+        known.push(name.clone());
+        simulator.publish(name, document)?;
+    }
     let run = simulator.run(choose_workflow(workflow, &known)?, id, input, print_log);
     let run = run.map_err(blame)?;
     let (id, status) = (&run.identity.address.id, run.standing.status);

@@ -1,6 +1,7 @@
 //! The test kit and `--skip-time`, against the real binary.
 
 mod exploring;
+mod graphs;
 mod mistakes;
 mod mocks;
 mod new_app;
