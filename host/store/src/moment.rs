@@ -132,6 +132,14 @@ pub struct LogChunk {
 }
 
 impl Changes {
+    /// Whether they are about what one step of a workflow makes.
+    pub(crate) fn are_small(&self) -> bool {
+        let rows = self.tasks.len() + self.deliveries.len() + self.inbox_back.len();
+        rows <= 4
+            && self.snapshot.is_none()
+            && self.record.as_ref().is_none_or(|it| it.len() < 16 << 10)
+    }
+
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         let Self {

@@ -7,6 +7,7 @@ mod graphs;
 mod reads;
 mod rows;
 mod schema;
+mod writer;
 
 use std::{
     fs::{File, TryLockError},
@@ -87,9 +88,9 @@ impl Sqlite {
 #[async_trait]
 impl Store for Sqlite {
     async fn commit(&self, moment: Moment) -> Result<Committed> {
-        let token = self.token;
+        let (token, small) = (self.token, moment.changes.are_small());
         let write = move |db: &_| commit::apply(db, token, &moment);
-        self.database.write(write).await
+        self.database.write_sized(small, write).await
     }
 
     async fn claim_due(&self, tenant: &Name, now: Timestamp, most: usize) -> Result<Claimed> {
