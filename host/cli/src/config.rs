@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use figment::{
     Figment,
     providers::{Env, Format, Toml},
 };
 use reprise_core::{Limits, Name};
-use reprise_engine::{Grants, Policy, Quotas};
+use reprise_engine::{Engine, Grants, Policy, Quotas};
 use serde::Deserialize;
 
 use crate::{Globals, data::Data, exit::usage};
@@ -63,13 +63,17 @@ impl Config {
         }
         let overrides = Env::prefixed("REPRISE_").filter(|key| key.as_str().contains("__"));
         let config = Self::extract(&sources.merge(overrides.split("__")));
-        config.map_err(|error| usage(format!("the configuration is wrong: {error}")))
+        // figment puts the name of its profile before each key, where it would read as a tenant's.
+        let explain =
+            |error: anyhow::Error| format!("{error:#}").replacen("key \"default.", "key \"", 1);
+        config.map_err(|error| usage(format!("the configuration is wrong: {}", explain(error))))
     }
 
     /// What a tenant's tables leave out comes from the tables for all.
     fn extract(sources: &Figment) -> Result<Self> {
         let mut config: Self = sources.extract_lossy()?;
         for (name, policy) in &mut config.tenants {
+            Engine::check_tenant_name(name).with_context(|| format!("in [tenants.{name}]"))?;
             let table = |key| {
                 sources
                     .focus(key)

@@ -81,7 +81,8 @@ impl Failure {
         self.kind == Self::CANCELLED
     }
 
-    pub(crate) fn size(&self) -> usize {
+    /// The bytes of its message and details.
+    pub fn size(&self) -> usize {
         self.message.len() + self.details.as_ref().map_or(0, Payload::size)
     }
 }

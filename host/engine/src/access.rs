@@ -87,14 +87,20 @@ impl Token {
 }
 
 impl Engine {
-    /// Creates a tenant, and returns its first token, which has every scope.
-    pub async fn create_tenant(&self, name: &Name) -> Result<String> {
+    /// Refuses a name that no tenant can be created under.
+    pub fn check_tenant_name(name: &Name) -> Result<()> {
         let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
         if name.len() > MAX_TENANT_NAME_BYTES || !name.chars().all(is_plain) {
             return Err(Error::Invalid(format!(
                 "a tenant's name has up to {MAX_TENANT_NAME_BYTES} of a-z, 0-9, `-` and `_`"
             )));
         }
+        Ok(())
+    }
+
+    /// Creates a tenant, and returns its first token, which has every scope.
+    pub async fn create_tenant(&self, name: &Name) -> Result<String> {
+        Self::check_tenant_name(name)?;
         let _in_order = self.access.changing.lock().await;
         if self.find_tenant(name).is_some() {
             return Err(Error::Conflict(format!("tenant {name} already exists")));

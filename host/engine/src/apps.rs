@@ -48,13 +48,13 @@ impl Tenant {
             let rule = format!("an app's name cannot have a `/`, as {name:?} does");
             return Err(Error::Invalid(rule));
         }
-        let app = self.compile(component.clone()).await?;
         let known = self
             .store()
-            .version(self.name(), name, app.version())
+            .version(self.name(), name, &Version::of(&component))
             .await?;
         let new_bytes = known.map_or(component.len(), |_| 0);
         self.check_storage(new_bytes)?;
+        let app = self.compile(component.clone()).await?;
         let version = AppVersion {
             tenant: self.name().clone(),
             app: name.clone(),

@@ -23,8 +23,10 @@ const CACHED_RUNS: usize = 1024;
 const CACHED_INSTANCE_BYTES: usize = 2 << 30;
 const ACTIVATIONS: usize = 1024;
 const ATTEMPTS: usize = 1024;
+const RESERVED_ATTEMPTS: usize = 1024;
 // An activation may also hold a validator's copy.
-const _: () = assert!(CACHED_RUNS + 2 * ACTIVATIONS + ATTEMPTS <= INSTANCE_SLOTS);
+const _: () =
+    assert!(CACHED_RUNS + 2 * ACTIVATIONS + ATTEMPTS + RESERVED_ATTEMPTS < INSTANCE_SLOTS);
 
 /// A running host. Dropping it abandons its work, as a crash would; [`Engine::stop`] is gentler.
 pub struct Engine {
@@ -48,6 +50,8 @@ pub(crate) struct Host {
     pub activations: Gate,
     /// A place for each activity attempt.
     pub attempts: Gate,
+    /// More of those, of which a tenant gets only a few.
+    pub reserved_attempts: Gate,
     /// Cancelled when no more work is to start.
     pub stopping: CancellationToken,
     /// Cancelled when the work under way is to be dropped.
@@ -104,6 +108,7 @@ impl Engine {
             instances: Mutex::new(Cache::new(cached, CACHED_INSTANCE_BYTES)),
             activations: Gate::new(ACTIVATIONS),
             attempts: Gate::new(ATTEMPTS),
+            reserved_attempts: Gate::new(RESERVED_ATTEMPTS),
             stopping: CancellationToken::new(),
             aborted: CancellationToken::new(),
             tasks: TaskTracker::new(),

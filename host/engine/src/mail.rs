@@ -21,6 +21,8 @@ pub struct NewRun {
     pub version: Option<Version>,
     /// Whether to start afresh if the run under this id has closed.
     pub reuse_id: bool,
+    /// Starting again under the same key makes no second run. It is also the default id.
+    pub key: Option<Name>,
     /// A signal to deliver in the same commit, whether the run is new or not.
     pub signal: Option<NewSignal>,
 }
@@ -55,8 +57,11 @@ pub(crate) struct Request {
 pub(crate) enum Action {
     Start(Box<Opening>),
     Message(Message),
-    Terminate { reason: String },
-    Retry,
+    Terminate {
+        reason: String,
+    },
+    /// With the version to move to, if that is not the app's current one.
+    Retry(Option<Version>),
     Work(Box<(Offer, Work)>),
 }
 
@@ -75,6 +80,8 @@ pub(crate) struct Opening {
     /// Whether the starter asked for that version.
     pub version_chosen: bool,
     pub reuse_id: bool,
+    /// Tells a repeat from a wish for another run, which only reusing an id can be.
+    pub key: Option<Name>,
     pub signal: Option<Message>,
 }
 
@@ -105,6 +112,7 @@ impl NewRun {
             id: None,
             version: None,
             reuse_id: false,
+            key: None,
             signal: None,
         }
     }
@@ -126,7 +134,7 @@ impl Action {
         match self {
             Self::Start(opening) => opening.signal.as_ref(),
             Self::Message(message) => Some(message),
-            Self::Terminate { .. } | Self::Retry | Self::Work(_) => None,
+            Self::Terminate { .. } | Self::Retry(_) | Self::Work(_) => None,
         }
     }
 

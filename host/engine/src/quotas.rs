@@ -23,7 +23,7 @@ pub struct Quotas {
     pub concurrent_activities: usize,
     /// The same for single activities, by name.
     pub activities: BTreeMap<String, usize>,
-    /// Histories, logs, waiting messages and components.
+    /// Histories, logs, states, pending work and code.
     pub stored_bytes: ByteSize,
 }
 

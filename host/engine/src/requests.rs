@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use reprise_core::{Failure, Job, Name, Outcome, Payload, RunId, Update, UpdateResponse};
+use reprise_core::{Failure, Job, Name, Outcome, Payload, RunId, Update, UpdateResponse, Version};
 use reprise_store::{Run, Status};
 use tokio::{sync::oneshot, time::timeout};
 
@@ -38,13 +38,16 @@ impl Tenant {
         if let Some(signal) = &new.signal {
             self.limits().check_payload_size(signal.payload.size())?;
         }
-        let id = new.id.unwrap_or_else(|| self.host().new_run_id().into());
+        let id = new.id.or_else(|| new.key.clone());
+        let id = id.unwrap_or_else(|| self.host().new_run_id().into());
+        let _waiting = (!wait.is_zero()).then(|| self.hold_waiter()).transpose()?;
         let opening = Opening {
             version_chosen: new.version.is_some(),
             version: self.resolve(&new.workflow, new.version).await?,
             workflow: new.workflow,
             input: new.input,
             reuse_id: new.reuse_id,
+            key: new.key.filter(|_| new.reuse_id),
             signal: new.signal.map(Into::into),
         };
         let watch = (!wait.is_zero()).then(|| self.watch_for(&id, Interest::NotRunning));
@@ -60,6 +63,7 @@ impl Tenant {
     /// The run once it stops running, or as it is after `wait`. Without a `run_id` this follows
     /// continue-as-new.
     pub async fn wait(&self, id: &Name, run_id: Option<RunId>, wait: Duration) -> Result<Arc<Run>> {
+        let _waiting = (!wait.is_zero()).then(|| self.hold_waiter()).transpose()?;
         let watch = self.watch_for(id, Interest::NotRunning);
         let run = self.run(id, run_id).await?;
         self.settle(watch, Arc::new(run), run_id, wait).await
@@ -82,6 +86,7 @@ impl Tenant {
         wait: Duration,
     ) -> Result<UpdateStatus> {
         self.limits().check_payload_size(input.size())?;
+        let _waiting = self.hold_waiter()?;
         let update_id = key
             .clone()
             .unwrap_or_else(|| self.host().new_run_id().into());
@@ -137,7 +142,12 @@ impl Tenant {
     /// recorded work. It moves to its app's current version if that was deployed since it started
     /// and its history replays there.
     pub async fn retry(&self, id: &Name) -> Result<Arc<Run>> {
-        Ok(self.ask(id, Action::Retry).await?.run)
+        self.retry_on(id, None).await
+    }
+
+    /// The same, but with a `version` that is the one to move to.
+    pub async fn retry_on(&self, id: &Name, version: Option<Version>) -> Result<Arc<Run>> {
+        Ok(self.ask(id, Action::Retry(version)).await?.run)
     }
 
     pub(crate) async fn ask(&self, id: &Name, action: Action) -> Result<Reply> {
@@ -199,6 +209,12 @@ impl Tenant {
             let mut stored = self.store().requests(chain, vec![update.clone()]).await?;
             if let Some(answer) = stored.pop().and_then(|request| request.answer) {
                 return Ok(answer);
+            }
+            if newest.identity.chain == chain && newest.standing.notes.panicked {
+                return Err(Error::Conflict(format!(
+                    "run {id} panicked before it answered; a retry of the run would finish the \
+                     update, so ask again under the key {update}"
+                )));
             }
             if newest.identity.chain != chain || !newest.standing.status.is_open() {
                 let message = "the run ended before the update's handler finished";

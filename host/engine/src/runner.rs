@@ -86,11 +86,7 @@ impl Sandboxed {
 
 impl Launch {
     pub async fn run(self, tenant: Tenant, driver: UnboundedSender<Mail>) -> Finished {
-        let _capped = match tenant.0.capped.get(&*self.attempt.task.activity) {
-            Some(places) => places.acquire().await.ok(),
-            None => None,
-        };
-        let _place = tenant.0.attempts.enter().await;
+        let _places = tenant.place_attempt(&self.attempt.task.activity).await;
         let result = if self.attempt.is_cancelled() && !self.is_repeat {
             Err(Failure::cancelled().into())
         } else {

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use reprise_core::{Name, Timestamp};
-use reprise_sandbox::{Binding, Secret};
+use reprise_sandbox::{Binding, Origin, Secret};
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, Tenant, entries::Filed};
 
 const MAX_SECRETS: usize = 1000;
-const MAX_VALUE_BYTES: usize = 64 << 10;
+const MAX_VALUE_BYTES: usize = 8 << 10;
+/// Each of these is added to every request to its origin, and looked for in every response.
+const MAX_BOUND_TO_ORIGIN: usize = 4;
 
 /// The key that secrets are encrypted under.
 #[derive(Clone)]
@@ -72,6 +74,13 @@ impl SecretKey {
     }
 }
 
+fn origin(binding: &Binding) -> Option<&Origin> {
+    match binding {
+        Binding::Readable => None,
+        Binding::Bound { origin, .. } => Some(origin),
+    }
+}
+
 /// Ties a ciphertext to its place, so that editing the store cannot move or rebind a secret.
 fn context(tenant: &Name, name: &Name, binding: &Binding) -> Aad<Vec<u8>> {
     Aad::from(serde_json::to_vec(&(tenant, name, binding)).expect("it has only string keys"))
@@ -94,6 +103,15 @@ impl Tenant {
         if vault.len() >= MAX_SECRETS && !vault.contains_key(&secret.name) {
             let message = format!("a tenant has at most {MAX_SECRETS} secrets; delete some");
             return Err(Error::Conflict(message));
+        }
+        if let Some(origin) = origin(&secret.binding) {
+            let others = vault.iter().filter(|(name, _)| **name != secret.name);
+            let sharing =
+                others.filter(|(_, (other, _))| self::origin(&other.binding) == Some(origin));
+            if sharing.count() >= MAX_BOUND_TO_ORIGIN {
+                let message = format!("{origin} has its {MAX_BOUND_TO_ORIGIN} secrets; delete one");
+                return Err(Error::Conflict(message));
+            }
         }
         let sealed = key.seal(self.name(), &secret, self.host().clock.now());
         self.store()

@@ -22,7 +22,10 @@ use crate::{
 
 const DRIVEN_RUNS: usize = 1024;
 const ACTIVATIONS: usize = 64;
-const QUEUED_REQUESTS: usize = 8192;
+const QUEUED_REQUESTS: usize = 4096;
+const WAITERS: usize = 2048;
+/// The attempts that a tenant can run however many the others have.
+const RESERVED_ATTEMPTS: usize = 4;
 /// A request counts once more for each of these that it holds.
 const REQUEST_UNIT_BYTES: usize = 64 << 10;
 
@@ -37,7 +40,9 @@ pub(crate) struct Inner {
     /// A place for each run that may start activities. Runs without one wait as rows.
     pub driving: Arc<Semaphore>,
     pub activations: Share,
-    pub attempts: Share,
+    attempt_quota: Semaphore,
+    attempts: Share,
+    reserved_attempts: Share,
     /// The places of each activity that has a cap of its own.
     pub capped: HashMap<String, Semaphore>,
     pub quotas: Quotas,
@@ -45,7 +50,8 @@ pub(crate) struct Inner {
     pub meter: Meter,
     pub vault: tokio::sync::Mutex<Vault>,
     pub queues: Queues,
-    pub requests: Arc<Semaphore>,
+    requests: Arc<Semaphore>,
+    waiters: Arc<Semaphore>,
     pub alarm: Alarm,
     pub watchers: Watchers,
     /// The current version of each app that has been asked for.
@@ -78,6 +84,8 @@ impl Tenant {
             driving: Arc::new(Semaphore::new(if options.paused { 0 } else { DRIVEN_RUNS })),
             activations: host.activations.share(ACTIVATIONS),
             attempts: host.attempts.share(quotas.concurrent_activities),
+            attempt_quota: places(quotas.concurrent_activities),
+            reserved_attempts: host.reserved_attempts.share(RESERVED_ATTEMPTS),
             capped: capped.collect(),
             quotas,
             admissions: Admissions::default(),
@@ -85,6 +93,7 @@ impl Tenant {
             vault: Default::default(),
             queues: Queues::default(),
             requests: Arc::new(Semaphore::new(QUEUED_REQUESTS)),
+            waiters: Arc::new(Semaphore::new(WAITERS)),
             alarm: Alarm::default(),
             watchers: Watchers::default(),
             current: Mutex::default(),
@@ -115,6 +124,32 @@ impl Tenant {
         let units = (1 + bytes / REQUEST_UNIT_BYTES).min(QUEUED_REQUESTS);
         let place = self.0.requests.clone().try_acquire_many_owned(units as u32);
         place.map_err(|_| Error::Busy("too many requests are waiting; try again shortly".into()))
+    }
+
+    /// Makes room for a caller that stays connected while it waits, or pushes back.
+    pub fn hold_waiter(&self) -> Result<OwnedSemaphorePermit> {
+        let busy = |_| {
+            Error::Busy(format!(
+                "{WAITERS} callers are waiting already; try again shortly"
+            ))
+        };
+        self.0.waiters.clone().try_acquire_owned().map_err(busy)
+    }
+
+    /// Waits for the places that an attempt holds while it runs. An attempt can last for hours, so
+    /// taking turns for the host's places is not enough, and each tenant has a few in reserve.
+    pub(crate) async fn place_attempt(&self, activity: &Name) -> impl Sized + '_ {
+        let capped = match self.0.capped.get(&**activity) {
+            Some(places) => places.acquire().await.ok(),
+            None => None,
+        };
+        let own = self.0.attempt_quota.acquire().await.ok();
+        let shared = tokio::select! {
+            biased;
+            place = self.0.attempts.enter() => place,
+            place = self.0.reserved_attempts.enter() => place,
+        };
+        (capped, own, shared)
     }
 
     pub(crate) fn host(&self) -> &Host {

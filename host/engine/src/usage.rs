@@ -24,7 +24,7 @@ pub struct Usage {
     pub activations: u64,
     /// Activity attempts that were started.
     pub attempts: u64,
-    /// The size of its histories, logs, waiting messages and components.
+    /// The size of its histories, logs, states, pending work and code.
     pub stored_bytes: u64,
     /// Its runs that are running or blocked.
     #[serde(skip)]

@@ -55,7 +55,7 @@ struct Queue {
 impl Tenant {
     /// Takes the oldest attempt on offer in a queue, waiting for up to `wait` for one.
     pub async fn poll(&self, queue: &Name, wait: Duration) -> Result<Option<Assignment>> {
-        let _room = self.reserve(0)?;
+        let _waiting = self.hold_waiter()?;
         let (queue, deadline) = (self.0.queues.join(queue), Instant::now() + wait);
         loop {
             let mut offered = pin!(queue.offered.notified());

@@ -11,7 +11,7 @@ use wasmtime::{
 use crate::{Account, Gate, LoadError, activity, compile::Worker, ticker::Ticker};
 
 /// How many instances can be alive at once. Callers keep below it.
-pub const INSTANCE_SLOTS: usize = 4608;
+pub const INSTANCE_SLOTS: usize = 5376;
 
 /// Each compile uses every core. A tenant gets one, so that it never holds up the rest.
 const COMPILES: usize = 2;

@@ -19,7 +19,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{Server, routes};
 
-const MAX_CONNECTIONS: usize = 16_384;
+const MAX_CONNECTIONS: usize = 65_536;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// For a handshake, and for the head of each request.
 const PATIENCE: Duration = Duration::from_secs(120);

@@ -82,6 +82,15 @@ pub struct Notes {
     /// When it closed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub closed_at: Option<Timestamp>,
+    /// The run that it continued as.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub continued_as: Option<RunId>,
+    /// The size of its published state.
+    #[serde(skip_serializing_if = "is_default")]
+    pub published_bytes: usize,
+    /// The size of its snapshot.
+    #[serde(skip_serializing_if = "is_default")]
+    pub snapshot_bytes: usize,
     /// The messages that it waits for or has left lying.
     #[serde(skip_serializing_if = "is_default")]
     pub attention: Attention,

@@ -66,6 +66,12 @@ impl PendingActivity {
         }
     }
 
+    /// The bytes of the payloads in it.
+    pub fn size(&self) -> usize {
+        let failure = self.last_failure.as_ref().map_or(0, Failure::size);
+        self.input.size() + self.progress.as_ref().map_or(0, Payload::size) + failure
+    }
+
     /// Its current attempt, as operation `seq` of `run`.
     pub fn attempt_for(&self, run: &Identity, seq: Seq) -> ActivityTask {
         ActivityTask {

@@ -45,6 +45,7 @@ impl List {
             let (status, created) = (run.status.to_string(), show::time(run.created_at));
             [
                 run.id.to_string(),
+                run.run_id.to_string(),
                 run.workflow.to_string(),
                 status,
                 created,
@@ -53,7 +54,7 @@ impl List {
         show::listing(
             self.json,
             &found,
-            ["ID", "WORKFLOW", "STATUS", "CREATED"],
+            ["ID", "RUN ID", "WORKFLOW", "STATUS", "CREATED"],
             rows,
         )?;
         if found.next.is_some() {

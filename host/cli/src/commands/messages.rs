@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use reprise_core::Name;
+use reprise_core::{Name, Version};
 use reprise_server::api;
 use reqwest::StatusCode;
 
@@ -103,11 +103,15 @@ impl Ending {
     }
 }
 
-pub async fn retry(client: &mut Client, id: &Name) -> Result<()> {
-    let run = client
-        .fetch(Call::post(&["runs", id, "retry"], &()))
-        .await?;
-    waiting::print_run(client, &run)
+/// Retries a run, on `version` or else on its app's current one, and says where that left it.
+pub async fn retry(client: &mut Client, id: &Name, version: Option<Version>) -> Result<api::Run> {
+    let call = Call::post(&["runs", id, "retry"], &api::Retry { version });
+    let run: api::Run = client.fetch(call).await?;
+    show::note(format_args!(
+        "retrying run {id} on version {}",
+        run.version.short()
+    ));
+    Ok(run)
 }
 
 /// Says so if the message has left its run with nobody to drive it.

@@ -159,7 +159,10 @@ impl ClientCommand {
             Self::Query(query) => query.run(client).await,
             Self::Cancel(ending) => ending.run(client, "cancel").await,
             Self::Terminate(ending) => ending.run(client, "terminate").await,
-            Self::Retry { id } => messages::retry(client, &id).await,
+            Self::Retry { id } => {
+                let run = messages::retry(client, &id, None).await?;
+                waiting::print_run(client, &run)
+            }
             Self::Tenant(tenant) => tenant.run(client).await,
             Self::Token(token) => token.run(client).await,
             Self::Secret(secret) => secret.run(client).await,

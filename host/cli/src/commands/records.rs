@@ -32,6 +32,13 @@ pub struct LogFollower {
     at: Option<(RunId, i64)>,
 }
 
+impl From<RunId> for LogFollower {
+    fn from(first: RunId) -> Self {
+        let at = Some((first, 0));
+        Self { at }
+    }
+}
+
 impl Logs {
     pub async fn run(self, client: &mut Client) -> Result<()> {
         let mut follower = LogFollower::default();
@@ -51,29 +58,31 @@ impl Logs {
 }
 
 impl LogFollower {
-    /// Prints what is new, first finishing the log of any run that `run` has taken over from.
+    /// Prints what is new, through every continuation up to `newest`.
     pub async fn catch_up(
         &mut self,
         client: &mut Client,
-        run: &api::Run,
+        newest: &api::Run,
         mut print: impl FnMut(String) -> io::Result<()>,
     ) -> Result<()> {
         loop {
-            let (run_id, cursor) = *self.at.get_or_insert((run.run_id, 0));
+            let (run_id, cursor) = *self.at.get_or_insert((newest.run_id, 0));
             let which = Which {
-                id: run.id.clone(),
+                id: newest.id.clone(),
                 run_id: Some(run_id),
             };
-            let page: api::Logs = client
-                .fetch(which.get(&["logs"]).with("cursor", [cursor]))
-                .await?;
+            let call = which.get(&["logs"]).with("cursor", [cursor]);
+            let page: api::Logs = client.fetch(call).await?;
             for api::LogLine { time, source, text } in page.lines {
                 print(format!("{time:.3} {source}: {text}"))?;
             }
             self.at = match page.next {
                 next if next != cursor => Some((run_id, next)),
-                _ if run_id != run.run_id => None,
-                _ => return Ok(()),
+                _ if run_id == newest.run_id => return Ok(()),
+                _ => {
+                    let finished: api::Run = client.fetch(which.get(&[])).await?;
+                    finished.continued_as.map(|next| (next, 0))
+                }
             };
         }
     }

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use reprise_core::{Name, Payload};
+use reprise_core::{Name, Payload, RunId};
 use reprise_engine::store::WorkflowName;
 use reprise_server::api;
 
-use super::{Which, apps, records::LogFollower, simulate, waiting, with_client};
+use super::{Which, apps, messages, records::LogFollower, simulate, waiting, with_client};
 use crate::{
     Globals,
     app::LocalApp,
@@ -51,8 +51,8 @@ impl Run {
         let farewell = format!("stopped; the run is safe, and `--id {id}` picks it up again");
         with_client(globals, Role::Drive, farewell, async |client| {
             let which = Which::newest(id);
-            self.start(client, &app, &which, input).await?;
-            waiting::print_result(client, &which, Some(LogFollower::default())).await
+            let first = self.start(client, &app, &which, input).await?;
+            waiting::print_result(client, &which, Some(LogFollower::from(first))).await
         })
     }
 
@@ -62,7 +62,7 @@ impl Run {
         app: &LocalApp,
         which: &Which,
         input: Payload,
-    ) -> Result<()> {
+    ) -> Result<RunId> {
         let graphs = self.graphs.read(&self.app)?;
         let mut deployed = apps::upload(client, app, false).await?;
         upload_drafts(client, &deployed, &graphs).await?;
@@ -73,26 +73,38 @@ impl Run {
             name: choose_workflow(self.workflow.clone(), &deployed.workflows)?,
             app: deployed.app,
         };
-        // With no input to compare, any run of this workflow under the id is the one that is meant.
-        if self.id.is_some()
-            && !self.input.is_given()
-            && let Ok(run) = client.fetch::<api::Run>(which.get(&[])).await
-            && run.workflow == workflow
-        {
-            show::note(format_args!("picking up run {}", run.id));
-            return Ok(());
-        }
-        let start = api::Start {
-            workflow,
-            input,
-            id: Some(which.id.clone()),
-            version: Some(deployed.version),
-            reuse_id: false,
-            signal: None,
+        let earlier = match &self.id {
+            Some(_) => client.fetch::<api::Run>(which.get(&[])).await.ok(),
+            None => None,
         };
-        let run: api::Run = client.fetch(Call::post(&["runs"], &start)).await?;
-        show::note(format_args!("running {} as {}", run.workflow, run.id));
-        Ok(())
+        let is_new = earlier.is_none();
+        // With no input to compare, any run of this workflow under the id is the one that is meant.
+        let run = match earlier.filter(|run| run.workflow == workflow && !self.input.is_given()) {
+            Some(run) => run,
+            None => {
+                let start = api::Start {
+                    workflow,
+                    input,
+                    id: Some(which.id.clone()),
+                    version: Some(deployed.version.clone()),
+                    reuse_id: false,
+                    signal: None,
+                };
+                client.fetch(Call::post(&["runs"], &start)).await?
+            }
+        };
+        if is_new {
+            show::note(format_args!("running {} as {}", run.workflow, run.id));
+        } else if run.retryable {
+            messages::retry(client, &run.id, Some(deployed.version)).await?;
+        } else {
+            let version = run.version.short();
+            show::note(format_args!(
+                "picking up run {}, which stays on version {version}",
+                run.id
+            ));
+        }
+        Ok(run.run_id)
     }
 }
 

@@ -59,10 +59,11 @@ impl Turn<'_> {
             return;
         };
         self.log(&attempt.task.activity, attempt.take_output());
-        if let Some(progress) = attempt.take_progress()
-            && let Some(activity) = self.loaded.pending.activity_mut(seq)
+        if let Some(progress) = attempt
+            .take_progress()
+            .filter(|it| self.has_room(it.size()))
         {
-            activity.progress = Some(progress);
+            self.loaded.pending.set_progress(seq, progress);
         }
     }
 
@@ -92,7 +93,7 @@ impl Turn<'_> {
                 activity.attempt = number.saturating_add(1);
                 activity.due = self.now + delay;
                 (activity.started, activity.remote) = (false, None);
-                activity.last_failure = Some(failure);
+                activity.last_failure = Some(failure).filter(|it| self.has_room(it.size()));
                 return self.loaded.pending.insert(seq, Task::Activity(activity));
             }
         };

@@ -1,7 +1,7 @@
 //! What each command, and each ending, changes in the store.
 
 use reprise_core::{
-    Command, Failure, Input, Job, Name, Outcome, Parent, Payload, Seq, Signal, Start,
+    Command, Failure, Input, Job, Name, Outcome, Parent, Payload, Seq, Signal, Start, Version,
 };
 use reprise_store::{
     Delivery, Identity, PendingActivity, PendingChild, Receipt, Recipient, Run, Status, Successor,
@@ -214,6 +214,25 @@ impl Turn<'_> {
         });
     }
 
+    /// The newer version to continue on, unless that could only fail the run on its input.
+    async fn newer_version_for(&mut self, input: &Payload) -> Result<Option<Version>> {
+        let Some(version) = self.newer_version().await? else {
+            return Ok(None);
+        };
+        let (tenant, workflow) = (self.tenant, &self.run.identity.workflow);
+        let app = tenant.app(&workflow.app, &version).await?;
+        let _place = tenant.0.activations.enter().await;
+        let Err(unfit) = app
+            .check_input(&tenant.0.account, &workflow.name, input)
+            .await
+        else {
+            return Ok(Some(version));
+        };
+        let note = format!("not continuing on version {}: {unfit}", version.short());
+        self.log("reprise", Some(note));
+        Ok(None)
+    }
+
     async fn continue_as_new(&mut self, input: Payload, signals: Vec<Signal>) -> Result<()> {
         let (own, host) = (self.run.identity.clone(), self.tenant.host());
         let identity = Identity {
@@ -232,16 +251,20 @@ impl Turn<'_> {
             continued_from: Some(own.run_id),
             signals,
         };
-        let newer = self.newer_version().await?;
+        let newer = self.newer_version_for(&start.input).await?;
         let version_chosen = self.run.standing.notes.version_chosen && newer.is_none();
         let mut run = Run::new(identity, newer.unwrap_or(self.run.standing.version.clone()));
         run.standing.notes.version_chosen = version_chosen;
+        let published = self.changes.published.as_ref().map(Payload::size);
+        run.standing.notes.published_bytes =
+            published.unwrap_or(self.run.standing.notes.published_bytes);
         run.position.time = self.run.position.time;
         let mut jobs = vec![Job::InitializeWorkflow(Box::new(start))];
         if self.run.standing.notes.cancel_requested {
             let reason = "the run that it continues was cancelled".to_owned();
             jobs.push(Job::CancelWorkflow { reason });
         }
+        self.run.standing.notes.continued_as = Some(run.identity.run_id);
         self.changes.successor = Some(Successor { run, jobs });
         self.close(Status::Continued, None);
         Ok(())

@@ -29,6 +29,7 @@ impl Turn<'_> {
                 activity.started = true;
                 self.tenant.0.meter.count(|usage| usage.attempts += 1);
             }
+            Work::Heartbeat { progress, .. } if !self.has_room(progress.size()) => {}
             Work::Heartbeat { progress, .. } => activity.progress = Some(progress.clone()),
             Work::Finish { result, .. } => {
                 self.end_remote(offer.seq, activity, result.clone());

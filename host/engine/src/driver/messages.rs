@@ -6,7 +6,7 @@ use reprise_store::{Request as Remembered, Status};
 use super::{Setback, turn::Turn};
 use crate::{
     Assignment, Error,
-    mail::{Message, Request},
+    mail::{Message, Opening, Request},
 };
 
 /// What a request is to be told, once its moment is on disk.
@@ -78,6 +78,16 @@ impl Turn<'_> {
             });
         }
         verdicts
+    }
+
+    /// Has the store remember a start's key, unless its signal will see to that.
+    pub fn remember_start(&mut self, opening: &Opening) {
+        let key = opening.key.clone().filter(|_| opening.signal.is_none());
+        self.changes.requests.extend(key.map(|key| Remembered {
+            key,
+            fingerprint: Default::default(),
+            answer: None,
+        }));
     }
 
     /// Notes a response that the activation gave.
@@ -155,13 +165,13 @@ fn repeat(message: &Message, earlier: &Remembered) -> Verdict {
 }
 
 fn fingerprint(job: &Job) -> [u8; 32] {
-    let parts = match job {
-        Job::SignalReceived(signal) => ["signal", &signal.name, signal.payload.as_str()],
-        Job::UpdateReceived(update) => ["update", &update.name, update.input.as_str()],
+    let (kind, name, payload) = match job {
+        Job::SignalReceived(signal) => ("signal", &signal.name, &signal.payload),
+        Job::UpdateReceived(update) => ("update", &update.name, &update.input),
         _ => return Default::default(),
     };
     let mut hasher = blake3::Hasher::new();
-    for part in parts {
+    for part in [kind, name, payload.canonical().as_str()] {
         // No name has a NUL, and no JSON either.
         hasher.update(part.as_bytes()).update(&[0]);
     }

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use reprise_core::{ActivityOptions, Millis, Seq, Timestamp};
+use reprise_core::{ActivityOptions, Millis, Payload, Seq, Timestamp};
 use reprise_sandbox::Attempt;
 use reprise_store::{PendingActivity, PendingChild, Remote, Task};
 
@@ -26,7 +26,7 @@ pub(super) struct Pending {
     running: BTreeMap<Seq, Arc<Attempt>>,
     /// The tasks that differ from the store's.
     changed: BTreeSet<Seq>,
-    input_bytes: usize,
+    payload_bytes: usize,
     running_bytes: usize,
 }
 
@@ -41,7 +41,7 @@ impl Pending {
     }
 
     pub fn size(&self) -> usize {
-        self.tasks.len() * TASK_BYTES + self.input_bytes
+        self.tasks.len() * TASK_BYTES + self.payload_bytes
     }
 
     pub fn insert(&mut self, seq: Seq, task: Task) {
@@ -53,7 +53,7 @@ impl Pending {
                     Some(Remote::Offered) => {}
                     Some(Remote::Taken { .. }) => drop(self.timers.insert((activity.due, seq))),
                 }
-                self.input_bytes += activity.input.size();
+                self.payload_bytes += activity.size();
             }
             Task::Child(_) => {}
         }
@@ -70,7 +70,7 @@ impl Pending {
                 self.timers.remove(&(activity.due, seq));
                 let attempt = self.running.remove(&seq);
                 self.running_bytes -= attempt.map_or(0, |it| it.task.input.size());
-                self.input_bytes -= activity.input.size();
+                self.payload_bytes -= activity.size();
             }
             Task::Child(_) => {}
         }
@@ -78,7 +78,15 @@ impl Pending {
         Some(task)
     }
 
-    /// An activity, to change anything but its input and when it is due.
+    pub fn set_progress(&mut self, seq: Seq, progress: Payload) {
+        if let Some(activity) = self.activity_mut(seq) {
+            let (added, before) = (progress.size(), activity.progress.replace(progress));
+            self.payload_bytes += added;
+            self.payload_bytes -= before.map_or(0, |it| it.size());
+        }
+    }
+
+    /// An activity, to change anything but its payloads and when it is due.
     pub fn activity_mut(&mut self, seq: Seq) -> Option<&mut PendingActivity> {
         let Task::Activity(activity) = self.tasks.get_mut(&seq)? else {
             return None;

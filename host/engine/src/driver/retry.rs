@@ -7,18 +7,16 @@ use super::{activation::keep_instance, messages::Verdict, turn::Turn};
 use crate::{Error, Result, program::Program};
 
 impl Turn<'_> {
-    pub async fn retry(&mut self) -> Result<Verdict> {
-        let (id, standing) = (&self.run.identity.address.id, &self.run.standing);
-        if standing.notes.panicked {
+    pub async fn retry(&mut self, chosen: Option<Version>) -> Result<Verdict> {
+        let version = match self.prepare_retry(chosen.clone()).await {
+            Ok(version) => version,
+            Err(error @ Error::Unavailable(_)) => return Err(error),
+            Err(refusal) => return Ok(Verdict::Refused(refusal)),
+        };
+        if self.run.standing.notes.panicked {
             self.undo_last_activation().await?;
-        } else if standing.notes.step_failed {
+        } else if self.run.standing.notes.step_failed {
             self.changes.inbox_front.push(Job::RetryStep);
-        } else if standing.status != Status::Blocked {
-            return Ok(Verdict::Refused(Error::Conflict(format!(
-                "run {id} is {}; only a run that is blocked or has panicked can be retried, \
-                 or a graph that failed within a step",
-                standing.status
-            ))));
         }
         let standing = &mut self.run.standing;
         standing.status = Status::Running;
@@ -27,10 +25,30 @@ impl Turn<'_> {
         standing.notes.step_failed = false;
         standing.notes.closed_at = None;
         self.loaded.inbox_unread = true;
-        if let Some(version) = self.newer_version().await? {
+        if let Some(version) = version {
             self.move_if_it_replays(version).await?;
         }
+        self.run.standing.notes.version_chosen |= chosen.is_some();
         Ok(Verdict::Done)
+    }
+
+    /// Checks that the run can be retried, and finds any other version to try it on.
+    async fn prepare_retry(&mut self, chosen: Option<Version>) -> Result<Option<Version>> {
+        let (identity, standing) = (&self.run.identity, &self.run.standing);
+        if standing.notes.panicked || standing.notes.step_failed {
+            self.room = Some(self.tenant.admit_runs(1)?);
+        } else if standing.status != Status::Blocked {
+            return Err(Error::Conflict(format!(
+                "run {} is {}; only a run that is blocked or has panicked can be retried, \
+                 or a graph that failed within a step",
+                identity.address.id, standing.status
+            )));
+        }
+        if chosen.is_none() {
+            return self.newer_version().await;
+        }
+        let version = self.tenant.resolve(&identity.workflow, chosen).await?;
+        Ok(Some(version).filter(|version| *version != standing.version))
     }
 
     /// The app's current version, if it has the run's workflow and is news to the run. A run that

@@ -49,7 +49,9 @@ impl Driver {
         };
         let newest = self.loaded.as_ref().map(|loaded| &*loaded.run);
         if let Some(run) = newest
-            && (run.standing.status.is_open() || !opening.reuse_id)
+            && (run.standing.status.is_open()
+                || !opening.reuse_id
+                || knows_key(&self.tenant, run, opening).await?)
         {
             let repeated = check_repeat(run, opening).map_err(Setback::Refused);
             self.loaded
@@ -111,6 +113,17 @@ impl Origin {
     }
 }
 
+/// Whether `run` has had this very start before.
+async fn knows_key(tenant: &Tenant, run: &Run, opening: &Opening) -> Result<bool, Setback> {
+    let keys = Vec::from_iter(opening.key.clone());
+    Ok(!keys.is_empty()
+        && !tenant
+            .store()
+            .requests(run.identity.chain, keys)
+            .await?
+            .is_empty())
+}
+
 fn check_repeat(run: &Run, opening: &Opening) -> Result<(), Error> {
     let identity = &run.identity;
     let difference = if identity.workflow != opening.workflow {
@@ -130,5 +143,5 @@ fn check_repeat(run: &Run, opening: &Opening) -> Result<(), Error> {
 }
 
 fn fingerprint(input: &Payload) -> [u8; 32] {
-    blake3::hash(input.as_str().as_bytes()).into()
+    blake3::hash(input.canonical().as_str().as_bytes()).into()
 }

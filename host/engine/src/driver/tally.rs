@@ -1,7 +1,7 @@
 //! Holds a turn to its tenant's quotas, and counts what its moment uses.
 
 use reprise_core::{Command, Completion, Failure, Job};
-use reprise_store::{Committed, Moment, Run};
+use reprise_store::{Committed, Run};
 
 use super::turn::Turn;
 use crate::Usage;
@@ -29,26 +29,58 @@ impl Turn<'_> {
         }
         Ok(completion)
     }
-}
 
-impl Tally {
-    pub fn new(before: &Run, moment: &Moment, bytes_consumed: usize) -> Self {
-        let (after, changes) = (&moment.run, &moment.changes);
+    /// Whether to keep something that is only nice to have. An activity can log and report for
+    /// ever, with no activation at which to block its run.
+    pub fn has_room(&self, bytes: usize) -> bool {
+        self.tenant.check_storage(bytes).is_ok()
+    }
+
+    /// Counts the finished turn, at whose start the pending work had this size.
+    pub fn tally(&mut self, pending_before: usize) -> Tally {
+        let (changes, notes) = (&self.changes, &mut self.run.standing.notes);
+        if let Some(state) = &changes.published {
+            notes.published_bytes = state.size().next_multiple_of(ROW_BYTES);
+        }
+        if let Some(snapshot) = &changes.snapshot {
+            notes.snapshot_bytes = snapshot.bytes.len();
+        }
+        let (before, after) = (&*self.loaded.run, &self.run);
         let successor = changes.successor.iter().flat_map(|it| &it.jobs);
         let delivered = changes.deliveries.iter().map(|delivery| &delivery.job);
         let own = changes.inbox_front.iter().chain(&changes.inbox_back);
         let posted: usize = own.chain(delivered).chain(successor).map(Job::size).sum();
-        let logged = changes.logs.iter().map(|log| log.text.len() + ROW_BYTES);
-        let beside_history = (posted + logged.sum::<usize>()) as u64;
-        Self {
+        let logged: usize = changes
+            .logs
+            .iter()
+            .map(|it| it.text.len() + ROW_BYTES)
+            .sum();
+        let inherited = changes
+            .successor
+            .as_ref()
+            .map_or(0, |it| kept_bytes(&it.run));
+        let pending = if after.can_go_on() {
+            self.loaded.pending.size()
+        } else {
+            0
+        };
+        let consumed = changes.consumed.map_or(0, |_| self.from_inbox.bytes);
+        Tally {
             activations: u64::from(changes.record.is_some()),
-            bytes_added: after.position.history_bytes + beside_history,
-            bytes_freed: before.position.history_bytes + bytes_consumed as u64,
-            was_open: before.position.moments > 0 && before.standing.status.is_open(),
+            bytes_added: (kept_bytes(after) + inherited + pending + posted + logged) as u64,
+            bytes_freed: (kept_bytes(before) + pending_before + consumed) as u64,
+            was_open: self.loaded.is_stored() && before.standing.status.is_open(),
             is_open: after.standing.status.is_open() || changes.successor.is_some(),
         }
     }
+}
 
+fn kept_bytes(run: &Run) -> usize {
+    let notes = &run.standing.notes;
+    run.position.history_bytes as usize + notes.published_bytes + notes.snapshot_bytes
+}
+
+impl Tally {
     pub fn add_to(self, usage: &mut Usage, committed: &Committed) {
         usage.activations += self.activations;
         usage.stored_bytes =

@@ -60,12 +60,18 @@ impl Driver {
         let (created, replaces) = (opened.is_some(), opened.as_ref().and_then(|it| it.replaces));
         let (start, _room) = opened.map(|it| (it.first_job, it.room)).unzip();
         loaded.inbox_unread |= self.claimed && !created;
+        let pending_before = loaded.pending.size();
         let mut turn = Turn::new(&tenant, loaded);
         turn.jobs.extend(start);
+        if let Some(Action::Start(opening)) = first {
+            turn.remember_start(opening);
+        }
 
         let verdicts = match first {
             Some(Action::Terminate { reason }) => Some(vec![turn.terminate(reason)]),
-            Some(Action::Retry) => Some(vec![Box::pin(turn.retry()).await?]),
+            Some(Action::Retry(version)) => {
+                Some(vec![Box::pin(turn.retry(version.clone())).await?])
+            }
             Some(Action::Work(work)) => Some(vec![turn.work(&work.0, &work.1)]),
             _ if turn.read_inbox().await? => None,
             _ => {
@@ -85,7 +91,13 @@ impl Driver {
         if let Err(refusal) = turn.deliver_jobs().await? {
             self.forget();
             self.claimed |= replaces.is_some();
-            return Err(Setback::Refused(refusal));
+            // The id may have a run that took this input on an earlier version.
+            let has_looked = !expect_no_run || replaces.is_some();
+            return Err(if has_looked {
+                Setback::Refused(refusal)
+            } else {
+                Setback::Stale
+            });
         }
         let verdicts = verdicts.map(|verdicts| turn.conclude(batch, verdicts));
 
@@ -98,7 +110,7 @@ impl Driver {
             mem::take(&mut turn.cancelled),
         );
         let _room_for_children = turn.room.take();
-        let consumed = turn.changes.consumed.map_or(0, |_| turn.from_inbox.bytes);
+        let tally = turn.tally(pending_before);
         let mut moment = turn.into_moment(has_place);
         moment.replaces = replaces;
         moment.standing_changed |= self.claimed;
@@ -106,7 +118,7 @@ impl Driver {
         let early = launches.extract_if(.., |it| it.options.local == Some(true) && !created);
         self.launch(early.collect());
 
-        let run = self.commit(moment, consumed).await?;
+        let run = self.commit(moment, tally).await?;
         self.launch(launches);
         self.after_commit(&run, &cancelled);
         let Some(verdicts) = verdicts else {
@@ -143,7 +155,7 @@ impl Driver {
     }
 
     /// Commits the moment, unless it would change nothing, and tells those who need to know.
-    async fn commit(&mut self, moment: Moment, consumed: usize) -> Result<Arc<Run>, Setback> {
+    async fn commit(&mut self, moment: Moment, tally: Tally) -> Result<Arc<Run>, Setback> {
         let (tenant, mut run) = (&self.tenant, moment.run.clone());
         let loaded = self.loaded.as_mut().expect("a turn has a run");
         if !moment.standing_changed && moment.changes.is_empty() {
@@ -156,7 +168,6 @@ impl Driver {
             .filter_map(|(_, it)| it.as_ref()?.offered_in())
             .cloned()
             .collect();
-        let tally = Tally::new(&loaded.run, &moment, consumed);
         let committed = tenant.store().commit(moment).await?;
         tenant
             .0
@@ -227,8 +238,7 @@ impl<'a> Turn<'a> {
     }
 
     pub fn log(&mut self, source: &str, text: Option<String>) {
-        // An activity that fails for ever logs for ever, with no activation to stop it.
-        if let Some(text) = text.filter(|text| self.tenant.check_storage(text.len()).is_ok()) {
+        if let Some(text) = text.filter(|text| self.has_room(text.len())) {
             let (time, source) = (self.now, source.to_owned());
             self.changes.logs.push(LogChunk { time, source, text });
         }

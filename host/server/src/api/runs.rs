@@ -95,6 +95,10 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub parent: Option<Name>,
+    /// The run id of the run that it continued as.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = "uuid")]
+    pub continued_as: Option<RunId>,
     /// Its search attributes. Only reading one run gives them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = Object)]
@@ -238,6 +242,15 @@ pub struct Accepted {
     pub key: Name,
 }
 
+/// How a run is retried.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retry {
+    /// The version to move it to if its history replays there, instead of the current one.
+    #[schema(value_type = Option<String>)]
+    pub version: Option<Version>,
+}
+
 /// Why a run is cancelled or terminated.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -267,6 +280,7 @@ impl From<&store::Run> for Run {
             closed_at: standing.notes.closed_at.map(Into::into),
             history_length: run.position.history_length,
             parent: identity.parent.as_ref().map(|parent| parent.id.clone()),
+            continued_as: standing.notes.continued_as,
             attributes: BTreeMap::new(),
             waiting: None,
             graph: None,

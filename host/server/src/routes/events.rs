@@ -42,7 +42,7 @@ pub(super) fn routes() -> OpenApiRouter<Server> {
 async fn follow(caller: Caller, Path(id): Path<Name>) -> Result<Response> {
     let tenant = caller.may(Scope::Read)?;
     let follower = Follower {
-        _room: tenant.reserve(0)?,
+        _room: tenant.hold_waiter()?,
         watch: tenant.watch(&id),
         run_id: tenant.run(&id, None).await?.identity.run_id,
         tenant: tenant.clone(),
@@ -103,14 +103,13 @@ impl Follower {
             return Ok(Some(logs.lines.iter().map(|it| event("log", it)).collect()));
         }
         let events = self.changes(&run).await?;
-        self.next = match run.standing.status {
-            Status::Running | Status::Blocked => Next::Wait,
-            Status::Continued => {
-                self.run_id = self.tenant.run(&self.id, None).await?.identity.run_id;
-                self.seen = Seen::default();
+        self.next = match run.standing.notes.continued_as {
+            Some(next) => {
+                (self.run_id, self.seen) = (next, Seen::default());
                 Next::Look
             }
-            _ => Next::End,
+            None if run.standing.status.is_open() => Next::Wait,
+            None => Next::End,
         };
         Ok(Some(events))
     }

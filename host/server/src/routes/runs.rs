@@ -15,7 +15,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::{Wait, Which};
 use crate::{
     Server,
-    api::{IDEMPOTENCY_HEADER, Reason, Run, Runs, Start},
+    api::{IDEMPOTENCY_HEADER, Reason, Retry, Run, Runs, Start},
     caller::Caller,
     extract::{self, Path, Query, name_header},
     problem::{Result, bad_request},
@@ -55,7 +55,7 @@ struct Listing {
 #[utoipa::path(
     post,
     path = "/v1/runs",
-    params(Wait, ("Idempotency-Key" = Option<String>, Header, description = "For the signal")),
+    params(Wait, ("Idempotency-Key" = Option<String>, Header, description = "Also the default id")),
     request_body = Start,
     responses((status = OK, body = Run))
 )]
@@ -77,6 +77,7 @@ async fn start_run(
         id: start.id,
         version: start.version,
         reuse_id: start.reuse_id,
+        key: key.clone(),
         signal: start.signal.map(|signal| NewSignal {
             name: signal.name,
             payload: signal.input,
@@ -182,10 +183,13 @@ async fn terminate(caller: Caller, Path(id): Path<Name>, body: Body) -> Result<J
     post,
     path = "/v1/runs/{id}/retry",
     params(("id" = String, Path)),
+    request_body = Option<Retry>,
     responses((status = OK, body = Run))
 )]
-async fn retry(caller: Caller, Path(id): Path<Name>) -> Result<Json<Run>> {
-    let run = caller.may(Scope::Start)?.retry(&id).await?;
+async fn retry(caller: Caller, Path(id): Path<Name>, body: Body) -> Result<Json<Run>> {
+    let tenant = caller.may(Scope::Start)?;
+    let Retry { version } = extract::json(tenant, body).await?;
+    let run = tenant.retry_on(&id, version).await?;
     Ok(Json(Run::from(&*run)))
 }
 

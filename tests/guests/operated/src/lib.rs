@@ -105,7 +105,42 @@ async fn secret_length(name: String) -> Result<usize> {
     read_secret(name).await
 }
 
+#[workflow]
+async fn laps((left, waits): (u32, bool)) -> Result<()> {
+    println!("{left} laps left");
+    if waits {
+        idle().await?;
+    }
+    match left {
+        0 => Ok(()),
+        _ => continue_as_new((left - 1, false)).await,
+    }
+}
+
+#[activity(timeout = "1h")]
+async fn doze() -> Result<()> {
+    sleep(Duration::from_secs(3600)).await
+}
+
+#[workflow]
+async fn dormitory(beds: u32) -> Result<()> {
+    parallel((0..beds).map(|_| doze()))
+        .await
+        .into_iter()
+        .collect()
+}
+
+#[workflow]
+async fn boast(bytes: usize) -> Result<()> {
+    publish_state(&"x".repeat(bytes));
+    Ok(())
+}
+
 export_app!(
+    laps,
+    doze,
+    dormitory,
+    boast,
     mark,
     marks,
     remote,

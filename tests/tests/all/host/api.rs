@@ -249,3 +249,47 @@ async fn lists_are_filtered_and_paged() {
     );
     assert_eq!(ids(&api.get("/v1/runs?attribute=text%3Dx").await), "");
 }
+
+#[tokio::test]
+async fn a_start_that_is_repeated_under_its_key_makes_one_run() {
+    let home = Home::new();
+    home.deploy("bench");
+    let host = home.serve();
+    let run_id = async |start: &serde_json::Value, key: &str| {
+        let request = host.api.request(Method::POST, "/v1/runs?wait=60s");
+        let answer = Answer::to(request.header("Idempotency-Key", key).json(start)).await;
+        answer.unwrap().ok()["run_id"].clone()
+    };
+    for start in [
+        json!({ "workflow": "bench/chain", "input": 1 }),
+        json!({ "workflow": "bench/chain", "input": 1, "id": "a", "reuse_id": true }),
+        json!({
+            "workflow": "bench/counter", "input": 1, "id": "b", "reuse_id": true,
+            "signal": { "name": "done" },
+        }),
+    ] {
+        let first = run_id(&start, "one").await;
+        assert_eq!(run_id(&start, "one").await, first, "{start}");
+        assert_ne!(run_id(&start, "two").await, first, "{start}");
+    }
+}
+
+#[tokio::test]
+async fn followers_miss_no_line_across_continue_as_new() {
+    let home = Home::new();
+    home.deploy("operated");
+    let host = home.serve();
+    start(&host.api, "operated/laps", "l", json!([20, true])).await;
+    let stream = host
+        .api
+        .request(Method::GET, "/v1/runs/l/events")
+        .send()
+        .await;
+    host.api.post("/v1/runs/l/signals/go", "").await.ok();
+    let events = stream.unwrap().text().await.unwrap();
+    assert_eq!(events.matches("laps left").count(), 21);
+
+    let app = reprise_tests::guests::file("operated");
+    let ran = home.run(&["run", &app, "laps", "--input", "[20, false]"]);
+    assert_eq!(ran.stderr.matches("laps left").count(), 21, "{ran:?}");
+}

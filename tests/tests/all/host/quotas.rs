@@ -1,6 +1,7 @@
 //! Quotas and usage.
 
-use reprise_tests::host::Home;
+use reprise_engine::{Engine, Error, Options, store::Sqlite};
+use reprise_tests::{guests, host::Home};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -97,7 +98,7 @@ async fn a_full_tenant_is_refused_and_blocked_and_goes_on_once_the_quota_is_rais
 
 #[test]
 fn activities_keep_to_the_tenants_cap_and_to_their_own() {
-    let app = reprise_tests::guests::file("operated");
+    let app = guests::file("operated");
     for quota in ["concurrent_activities = 1", "activities = { alone = 1 }"] {
         let home = home_with_output(&format!("[quotas]\n{quota}"));
         assert_eq!(
@@ -129,4 +130,74 @@ async fn usage_survives_a_restart_and_replay_adds_nothing() {
         metrics.contains("reprise_activations_total{tenant=\"default\"} 4"),
         "{metrics}"
     );
+}
+
+#[tokio::test]
+async fn tenants_that_fill_the_host_with_long_attempts_do_not_stop_another() {
+    let home = Home::new();
+    home.deploy("bench");
+    let host = home.serve();
+    for name in ["one", "two"] {
+        let api = host.api.create_tenant(name).await;
+        api.deploy("operated").await;
+        start(&api, "operated/dormitory", "d", json!(512)).await;
+        while api.get("/v1/usage").await.ok()["attempts"] != 512 {}
+    }
+    start(&host.api, "bench/chain", "c", json!(3)).await;
+    assert_eq!(settled(&host.api, "c").await["result"], 3);
+}
+
+#[tokio::test]
+async fn published_state_and_progress_count_as_stored() {
+    const BYTES: u64 = 1_000_000;
+    let home = Home::new();
+    home.deploy("operated");
+    let host = home.serve();
+    let api = &host.api;
+    let megabytes = async || {
+        api.get("/v1/usage").await.ok()["stored_bytes"]
+            .as_u64()
+            .unwrap() as f64
+            / 1e6
+    };
+    let before = megabytes().await;
+    let grown = async || (megabytes().await - before).round();
+    start(api, "operated/boast", "b", json!(BYTES)).await;
+    settled(api, "b").await;
+    assert_eq!(grown().await, 1.0);
+
+    start(api, "operated/outsource", "o", json!(600_000)).await;
+    let task = api.post("/v1/queues/outside/poll?wait=60s", "").await.ok();
+    let path = format!("/v1/tasks/{}/heartbeat", task["token"].as_str().unwrap());
+    for _ in 0..3 {
+        api.post(&path, json!("x".repeat(BYTES as usize)))
+            .await
+            .ok();
+    }
+    assert_eq!(grown().await, 2.0);
+    api.post("/v1/runs/o/terminate", "").await.ok();
+    assert_eq!(grown().await, 1.0);
+}
+
+#[tokio::test]
+async fn callers_that_wait_are_bounded_for_each_tenant() {
+    let store = std::sync::Arc::new(Sqlite::in_memory().unwrap());
+    let engine = Engine::open(store, guests::sandbox(), Options::default())
+        .await
+        .unwrap();
+    let (full, other) = (
+        engine.default_tenant(),
+        engine.tenant(&"other".parse().unwrap()),
+    );
+    let waiting: Vec<_> = std::iter::from_fn(|| full.hold_waiter().ok()).collect();
+    assert_eq!(waiting.len(), 2048);
+    let (id, wait) = ("run".parse().unwrap(), std::time::Duration::from_secs(1));
+    assert!(matches!(
+        full.wait(&id, None, wait).await,
+        Err(Error::Busy(_))
+    ));
+    assert!(matches!(
+        other.wait(&id, None, wait).await,
+        Err(Error::NotFound(_))
+    ));
 }

@@ -21,6 +21,9 @@ fn a_wrong_setting_is_an_error_that_names_it() {
             .run(&["list"])
             .says(2, &[phrase, "config.toml"]);
     }
+    Home::configured("[tenants.Acme]")
+        .run(&["list"])
+        .says(2, &["tenants.Acme", "a-z"]);
     Home::new()
         .run(&["list", "--config", "missing.toml"])
         .says(2, &["missing.toml"]);
