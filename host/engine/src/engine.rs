@@ -16,12 +16,12 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Options, Result, Tenant, Usage, access::Access, apps::LoadedApps, cache::Cache, clock::Clock,
-    driver::CachedInstance, entries, registry::Registry,
+    driver::CachedInstance, entries, lanes, registry::Registry,
 };
 
 const CACHED_RUNS: usize = 1024;
 const CACHED_INSTANCE_BYTES: usize = 2 << 30;
-const ACTIVATIONS: usize = 1024;
+const ACTIVATIONS: usize = 2 * lanes::PLACES;
 const ATTEMPTS: usize = 1024;
 const RESERVED_ATTEMPTS: usize = 1024;
 // An activation may also hold a validator's copy.
@@ -47,7 +47,7 @@ pub(crate) struct Host {
     pub observer: OnceLock<Observer>,
     pub instances: Mutex<Cache<RunId, CachedInstance>>,
     /// A place for each workflow instance that is in use.
-    pub activations: Gate,
+    pub activations: lanes::Gates,
     /// A place for each activity attempt.
     pub attempts: Gate,
     /// More of those, of which a tenant gets only a few.
@@ -106,7 +106,7 @@ impl Engine {
             apps,
             observer: OnceLock::new(),
             instances: Mutex::new(Cache::new(cached, CACHED_INSTANCE_BYTES)),
-            activations: Gate::new(ACTIVATIONS),
+            activations: lanes::Gates::new(),
             attempts: Gate::new(ATTEMPTS),
             reserved_attempts: Gate::new(RESERVED_ATTEMPTS),
             stopping: CancellationToken::new(),

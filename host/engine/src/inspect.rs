@@ -5,7 +5,7 @@ use reprise_core::{
     executor::Attention,
     history::{self, Header},
 };
-use reprise_store::{Filter, LogChunk, Run, Task};
+use reprise_store::{Filter, LogChunk, Posted, Run, Task};
 
 use crate::{Error, Result, Tenant};
 
@@ -45,7 +45,7 @@ impl Tenant {
             description.more_tasks = description.tasks.len() > TASKS_SHOWN;
             description.tasks.truncate(TASKS_SHOWN);
             description.attention = run.standing.notes.attention.clone();
-            for (_, job) in self.store().inbox(run.key).await?.jobs {
+            for Posted { job, .. } in self.store().inbox(run.key).await?.jobs {
                 if let Job::SignalReceived(signal) = job {
                     let unconsumed = &mut description.attention.unconsumed;
                     *unconsumed.entry(signal.name).or_default() += 1;

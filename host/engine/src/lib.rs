@@ -16,6 +16,7 @@ mod error;
 mod graph_runs;
 mod graphs;
 mod inspect;
+mod lanes;
 mod mail;
 mod native;
 mod options;

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use reprise_core::{AttemptResult, Job, Name, Payload, Seq, Signal, UpdateResponse, Version};
+use reprise_core::{
+    AttemptResult, Job, Name, Payload, Seq, Signal, Timestamp, UpdateResponse, Version,
+};
 use reprise_store::{Offer, Run, WorkflowName};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
@@ -50,6 +52,8 @@ pub(crate) enum Mail {
 
 pub(crate) struct Request {
     pub action: Action,
+    /// When it came.
+    pub time: Timestamp,
     pub reply: oneshot::Sender<Result<Reply>>,
     pub _place: OwnedSemaphorePermit,
 }

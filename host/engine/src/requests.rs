@@ -120,9 +120,8 @@ impl Tenant {
         };
         let unpublished = || Error::Conflict(format!("run {id} has not published any state"));
         let state = self.published(run).await?.ok_or_else(unpublished)?;
-        let _place = self.0.activations.enter().await;
-        let answer = app.query(&self.0.account, index, &state, input, run.position.time);
-        answer.await.map_err(Error::Refused)
+        let answer = || app.query(&self.0.account, index, &state, input, run.position.time);
+        self.0.activations.run(answer).await.map_err(Error::Refused)
     }
 
     /// Asks a run to cancel. Its code sees that, and can clean up.
@@ -158,6 +157,7 @@ impl Tenant {
         let request = Request {
             _place: self.reserve(action.size())?,
             action,
+            time: self.host().clock.now(),
             reply,
         };
         self.host().registry.send(self, id, Mail::Request(request));

@@ -4,7 +4,9 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::FutureExt;
-use reprise_core::{ActivityFailure, ActivityOptions, AttemptResult, Failure, Millis, Name};
+use reprise_core::{
+    ActivityFailure, ActivityOptions, AttemptResult, Failure, Millis, Name, Timestamp,
+};
 use reprise_sandbox::{Account, App, Attempt};
 use tokio::{
     sync::mpsc::UnboundedSender,
@@ -47,6 +49,7 @@ pub(crate) struct Launch {
 }
 
 pub(crate) struct Finished {
+    pub time: Timestamp,
     pub attempt: Arc<Attempt>,
     pub result: AttemptResult,
     /// The delay before the next attempt, if there is to be one.
@@ -101,6 +104,7 @@ impl Launch {
         };
         let failed = result.as_ref().err();
         Finished {
+            time: tenant.host().clock.now(),
             retry: failed.and_then(|failed| self.options.retry_delay(&self.attempt.task, failed)),
             attempt: self.attempt,
             result,

@@ -12,6 +12,7 @@ use crate::{
     Error, Policy, Quotas, Result,
     engine::Host,
     graphs::CarriedGraphs,
+    lanes::Lanes,
     quotas::Admissions,
     scheduler::{self, Alarm},
     secrets::Vault,
@@ -21,7 +22,6 @@ use crate::{
 };
 
 const DRIVEN_RUNS: usize = 1024;
-const ACTIVATIONS: usize = 64;
 const QUEUED_REQUESTS: usize = 4096;
 const WAITERS: usize = 2048;
 /// The attempts that a tenant can run however many the others have.
@@ -39,7 +39,7 @@ pub(crate) struct Inner {
     pub account: Arc<Account>,
     /// A place for each run that may start activities. Runs without one wait as rows.
     pub driving: Arc<Semaphore>,
-    pub activations: Share,
+    pub activations: Lanes,
     attempt_quota: Semaphore,
     attempts: Share,
     reserved_attempts: Share,
@@ -82,7 +82,7 @@ impl Tenant {
                 Some(_) => Account::exclusive(limits),
             },
             driving: Arc::new(Semaphore::new(if options.paused { 0 } else { DRIVEN_RUNS })),
-            activations: host.activations.share(ACTIVATIONS),
+            activations: host.activations.share(),
             attempts: host.attempts.share(quotas.concurrent_activities),
             attempt_quota: places(quotas.concurrent_activities),
             reserved_attempts: host.reserved_attempts.share(RESERVED_ATTEMPTS),

@@ -39,6 +39,13 @@ impl Gate {
 }
 
 impl Share {
+    /// A place, if one is free.
+    pub fn try_enter(&self) -> Option<Permit> {
+        let acquire = |semaphore: &Arc<Semaphore>| semaphore.clone().try_acquire_owned().ok();
+        let _held = [acquire(&self.own)?, acquire(&self.gate.0)?];
+        Some(Permit { _held })
+    }
+
     /// Waits for a place.
     pub async fn enter(&self) -> Permit {
         let acquire = async |semaphore: &Arc<Semaphore>| {

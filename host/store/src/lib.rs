@@ -164,10 +164,21 @@ pub struct Claimed {
 /// The front of an inbox.
 #[derive(Debug)]
 pub struct Inbox {
-    /// The jobs, each with its place.
-    pub jobs: Vec<(i64, Job)>,
+    /// The jobs, in order.
+    pub jobs: Vec<Posted>,
     /// Whether more may follow.
     pub more: bool,
+}
+
+/// A job in an inbox.
+#[derive(Debug)]
+pub struct Posted {
+    /// Its place there.
+    pub place: i64,
+    /// When it came. One that was put at the front counts as older than anything.
+    pub time: Timestamp,
+    /// The job.
+    pub job: Job,
 }
 
 /// Which runs to list.

@@ -86,7 +86,7 @@ async fn claim(store: &dyn Store, now: u64, most: usize) -> (Vec<Name>, Option<T
 
 async fn inbox(store: &dyn Store, run: &Run) -> Vec<Job> {
     let jobs = store.inbox(run.key).await.unwrap().jobs;
-    jobs.into_iter().map(|(_, job)| job).collect()
+    jobs.into_iter().map(|posted| posted.job).collect()
 }
 
 /// A change of every kind, with a job for the run `other`.

@@ -3,7 +3,7 @@
 use std::{mem, time::Duration};
 
 use reprise_core::{
-    Activation, Command, Completion, Failure, Job, Outcome, Version, history::Record,
+    Activation, Command, Completion, Failure, Job, Outcome, Payload, Version, history::Record,
 };
 use reprise_store::{Run, Status};
 
@@ -38,11 +38,12 @@ impl Turn<'_> {
             let in_time = tokio::time::timeout(START_PATIENCE, self.activate(&activation));
             in_time.await.ok().transpose()?
         };
+        if let Err(unfit) = self.check_start(&activation, activated.as_ref()).await? {
+            let message = format!("cannot start {}: {unfit}", self.run.identity.workflow);
+            return Ok(Err(Error::Refused(Failure::new(&unfit.kind, message))));
+        }
         match activated {
             Some(Ok(completion)) => {
-                if let Err(refusal) = self.check_input(&activation, &completion).await? {
-                    return Ok(Err(Error::Refused(refusal)));
-                }
                 self.record(activation, &completion.commands);
                 self.changes.published = completion.published;
                 for command in completion.commands {
@@ -94,8 +95,19 @@ impl Turn<'_> {
 
     /// The inner error is why the run is blocked.
     async fn activate(&mut self, activation: &Activation) -> Result<Result<Completion, Failure>> {
+        let lanes = &self.tenant.0.activations;
+        if let Some(activated) = lanes.try_quickly(self.activate_in_place(activation)).await {
+            return activated;
+        }
+        let _place = lanes.enter().await;
+        Box::pin(self.activate_in_place(activation)).await
+    }
+
+    async fn activate_in_place(
+        &mut self,
+        activation: &Activation,
+    ) -> Result<Result<Completion, Failure>> {
         let tenant = self.tenant;
-        let _place = tenant.0.activations.enter().await;
         let mut program = match self.take_program().await? {
             Ok(program) => program,
             Err(reason) => return Ok(Err(reason)),
@@ -120,33 +132,50 @@ impl Turn<'_> {
         Ok(activated.result)
     }
 
-    /// Tells a new run that fails on its input from one that fails on what it does with it.
-    async fn check_input(
+    /// Tells a new run whose input does not fit from one that fails on what it does with it, or
+    /// that has not had its first activation yet.
+    async fn check_start(
         &self,
         activation: &Activation,
-        completion: &Completion,
+        activated: Option<&Result<Completion, Failure>>,
     ) -> Result<Result<(), Failure>> {
-        let (Some(Job::InitializeWorkflow(start)), [.., Command::FailWorkflow { failure, .. }]) =
-            (activation.jobs.first(), &completion.commands[..])
+        let (false, Some(Job::InitializeWorkflow(start))) =
+            (self.loaded.is_stored(), activation.jobs.first())
         else {
             return Ok(Ok(()));
         };
-        if self.loaded.is_stored() || failure.kind != Failure::BAD_INPUT {
+        if let Some(activated) = activated {
+            let last = activated.as_ref().ok().and_then(|it| it.commands.last());
+            match last {
+                Some(Command::FailWorkflow { failure, .. })
+                    if failure.kind == Failure::BAD_INPUT =>
+                {
+                    if self.graph.is_some() {
+                        return Ok(Err(failure.clone()));
+                    }
+                }
+                _ => return Ok(Ok(())),
+            }
+        }
+        Box::pin(self.input_fits(&self.run.standing.version, &start.input)).await
+    }
+
+    /// Whether the run's workflow takes `input` in this version. A graph says so only by running.
+    pub async fn input_fits(
+        &self,
+        version: &Version,
+        input: &Payload,
+    ) -> Result<Result<(), Failure>> {
+        let (tenant, workflow) = (self.tenant, &self.run.identity.workflow);
+        let code = tenant.code(&workflow.app, version).await?;
+        if code.graph.is_some() {
             return Ok(Ok(()));
         }
-        let (tenant, workflow) = (self.tenant, &self.run.identity.workflow);
-        let refusal = |failure: &Failure| {
-            Failure::new(&failure.kind, format!("cannot start {workflow}: {failure}"))
+        let check = || {
+            code.app
+                .check_input(&tenant.0.account, &workflow.name, input)
         };
-        if self.graph.is_some() {
-            return Ok(Err(refusal(failure)));
-        }
-        let app = tenant
-            .app(&workflow.app, &self.run.standing.version)
-            .await?;
-        let _place = tenant.0.activations.enter().await;
-        let checked = Box::pin(app.check_input(&tenant.0.account, &start.workflow, &start.input));
-        Ok(checked.await.map_err(|failure| refusal(&failure)))
+        Ok(tenant.0.activations.run(check).await)
     }
 
     fn record(&mut self, activation: Activation, commands: &[Command]) {

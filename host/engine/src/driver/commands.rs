@@ -219,13 +219,7 @@ impl Turn<'_> {
         let Some(version) = self.newer_version().await? else {
             return Ok(None);
         };
-        let (tenant, workflow) = (self.tenant, &self.run.identity.workflow);
-        let app = tenant.app(&workflow.app, &version).await?;
-        let _place = tenant.0.activations.enter().await;
-        let Err(unfit) = app
-            .check_input(&tenant.0.account, &workflow.name, input)
-            .await
-        else {
+        let Err(unfit) = self.input_fits(&version, input).await? else {
             return Ok(Some(version));
         };
         let note = format!("not continuing on version {}: {unfit}", version.short());

@@ -8,6 +8,7 @@ mod activities;
 mod commands;
 mod external;
 mod graph;
+mod intake;
 mod loaded;
 mod messages;
 mod pending;

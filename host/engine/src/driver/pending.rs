@@ -127,6 +127,11 @@ impl Pending {
         !self.running.is_empty()
     }
 
+    /// When the next timer fires or the next worker is overdue.
+    pub fn next_timer(&self) -> Option<Timestamp> {
+        self.timers.first().map(|(due, _)| *due)
+    }
+
     /// Removes the earliest timer that is due, or attempt whose worker is overdue.
     pub fn take_expired(&mut self, now: Timestamp) -> Option<(Seq, Task)> {
         let &(_, seq) = self.timers.first().filter(|(due, _)| *due <= now)?;

@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, mem, sync::Arc};
 
 use reprise_core::{Job, Name, Seq, Timestamp, UpdateResponse, graph::Execution};
-use reprise_store::{Changes, Disposition, LogChunk, Moment, Run, Status, Task};
+use reprise_store::{Changes, Disposition, LogChunk, Moment, Run, Status};
 
-use super::{Driver, Loaded, Setback, TURN_BYTES, messages::Verdict, refuse, tally::Tally};
+use super::{Driver, Loaded, Setback, intake::FromInbox, messages::Verdict, refuse, tally::Tally};
 use crate::{
     Error, Tenant,
     mail::{Action, Reply, Request},
@@ -33,17 +33,9 @@ pub(super) struct Turn<'a> {
     pub graph: Option<Box<Execution>>,
 }
 
-/// Those of a turn's jobs, at their front, that came from the inbox.
-#[derive(Default)]
-pub(super) struct FromInbox {
-    pub jobs: usize,
-    pub bytes: usize,
-    pub last_place: Option<i64>,
-}
-
 impl Driver {
-    /// Answers the requests in `batch` and takes them out, or leaves them if the inbox, which
-    /// comes first, took the whole turn.
+    /// Answers the requests in `batch` and takes them out, or leaves them if older things
+    /// took the whole turn.
     pub(super) async fn turn(
         &mut self,
         batch: &mut Vec<Request>,
@@ -72,20 +64,22 @@ impl Driver {
             Some(Action::Retry(version)) => {
                 Some(vec![Box::pin(turn.retry(version.clone())).await?])
             }
-            Some(Action::Work(work)) => Some(vec![turn.work(&work.0, &work.1)]),
-            _ if turn.read_inbox().await? => None,
             _ => {
                 self.due = false;
                 for seq in mem::take(&mut self.heartbeats) {
                     turn.note_progress(seq);
                 }
-                let mut bytes = 0;
-                while let Some(finished) = self.finished.pop_front_if(|_| bytes < TURN_BYTES) {
-                    bytes += finished.result.as_ref().map_or(0, |result| result.size());
-                    turn.finish_attempt(finished);
+                let requested = batch.first().map(|request| request.time);
+                let news = self
+                    .finished
+                    .front()
+                    .map(|it| it.time)
+                    .into_iter()
+                    .chain(requested);
+                match turn.catch_up(news.min()).await? {
+                    true => Some(turn.take_news(&mut self.finished, batch).await?),
+                    false => None,
                 }
-                turn.fire_timers();
-                Some(turn.take_messages(batch).await?)
             }
         };
         if let Err(refusal) = turn.deliver_jobs().await? {
@@ -241,36 +235,6 @@ impl<'a> Turn<'a> {
         if let Some(text) = text.filter(|text| self.has_room(text.len())) {
             let (time, source) = (self.now, source.to_owned());
             self.changes.logs.push(LogChunk { time, source, text });
-        }
-    }
-
-    /// Takes a page of the inbox, and says whether more of it must come before anything else.
-    async fn read_inbox(&mut self) -> Result<bool, Setback> {
-        if !self.loaded.has_mail() {
-            return Ok(false);
-        }
-        let page = self.tenant.store().inbox(self.run.key).await?;
-        self.loaded.inbox_unread = page.more;
-        for (place, job) in page.jobs {
-            if let Job::ChildResolved { seq, .. } = &job {
-                self.loaded.pending.remove(*seq);
-            }
-            self.from_inbox.jobs += 1;
-            self.from_inbox.bytes += job.size();
-            self.from_inbox.last_place = Some(place);
-            self.jobs.push(job);
-        }
-        Ok(page.more)
-    }
-
-    fn fire_timers(&mut self) {
-        while self.is_running()
-            && let Some((seq, task)) = self.loaded.pending.take_expired(self.now)
-        {
-            match task {
-                Task::Activity(activity) => self.give_up_on_worker(seq, activity),
-                _ => self.jobs.push(Job::TimerFired { seq }),
-            }
         }
     }
 

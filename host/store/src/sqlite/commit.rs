@@ -285,21 +285,26 @@ impl Commit<'_> {
 
     fn push_front(&self, run: RunKey, jobs: &[Job]) -> Result<()> {
         let sql = "INSERT INTO inbox VALUES
-                   (?1, (SELECT coalesce(min(place), 1) - 1 FROM inbox WHERE run = ?1), ?2, ?3)";
+                   (?1, (SELECT coalesce(min(place), 1) - 1 FROM inbox WHERE run = ?1), ?2, ?3, ?4)";
         jobs.iter()
             .rev()
-            .try_for_each(|job| self.push(sql, run, job))
+            .try_for_each(|job| self.push(sql, run, Timestamp::default(), job))
     }
 
     fn push_back(&self, run: RunKey, job: &Job) -> Result<()> {
         let sql = "INSERT INTO inbox VALUES
-                   (?1, (SELECT coalesce(max(place), 0) + 1 FROM inbox WHERE run = ?1), ?2, ?3)";
-        self.push(sql, run, job)
+                   (?1, (SELECT coalesce(max(place), 0) + 1 FROM inbox WHERE run = ?1), ?2, ?3, ?4)";
+        self.push(sql, run, self.now, job)
     }
 
-    fn push(&self, sql: &str, run: RunKey, job: &Job) -> Result<()> {
+    fn push(&self, sql: &str, run: RunKey, time: Timestamp, job: &Job) -> Result<()> {
         let follows = matches!(job, Job::SignalReceived(_) | Job::CancelWorkflow { .. });
-        execute(self.connection, sql, (run.0, follows, encode(job))).map(drop)
+        execute(
+            self.connection,
+            sql,
+            (run.0, follows, time.ms() as i64, encode(job)),
+        )
+        .map(drop)
     }
 
     /// An unclaimed run with mail is due now, whatever its last driver thought.

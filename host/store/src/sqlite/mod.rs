@@ -25,7 +25,7 @@ use self::{
 };
 use crate::{
     Address, AppVersion, Claimed, Committed, Current, Entry, Error, Filter, GraphVersion, Inbox,
-    LogChunk, Moment, Offer, Request, Result, Run, RunKey, Snapshot, Status, Store, Task,
+    LogChunk, Moment, Offer, Posted, Request, Result, Run, RunKey, Snapshot, Status, Store, Task,
     WorkflowName,
 };
 
@@ -153,10 +153,11 @@ impl Store for Sqlite {
     }
 
     async fn inbox(&self, run: RunKey) -> Result<Inbox> {
-        let sql = "SELECT job, place FROM inbox WHERE run = ?1 ORDER BY place";
+        let sql = "SELECT job, place, time FROM inbox WHERE run = ?1 ORDER BY place";
         let read = move |db: &_| {
             rows::page(db, sql, [run.0], |row| {
-                Ok((row.get(1)?, rows::json(row, 0)?))
+                let (job, place, time) = (rows::json(row, 0)?, row.get(1)?, rows::time(row, 2)?);
+                Ok(Posted { place, time, job })
             })
         };
         let (jobs, more) = self.database.read(read).await?;

@@ -104,6 +104,7 @@ CREATE TABLE inbox (
     place INTEGER NOT NULL,
     -- Whether the job is for whichever run holds the id, and so follows continue-as-new.
     follows INTEGER NOT NULL,
+    time INTEGER NOT NULL,
     job BLOB NOT NULL,
     PRIMARY KEY (run, place)
 ) STRICT;

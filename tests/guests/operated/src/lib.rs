@@ -136,7 +136,20 @@ async fn boast(bytes: usize) -> Result<()> {
     Ok(())
 }
 
+/// Whether a signal, or else a longer timer, came within `ms`.
+#[workflow]
+async fn in_time(ms: u64) -> Result<bool> {
+    let either = async {
+        select_biased! {
+            signal = wait_for_signal("go") => signal,
+            timer = sleep(Duration::from_millis(2 * ms)) => timer,
+        }
+    };
+    Ok(timeout(Duration::from_millis(ms), either).await.is_ok())
+}
+
 export_app!(
+    in_time,
     laps,
     doze,
     dormitory,

@@ -164,3 +164,20 @@ async fn a_timer_that_fell_due_during_a_crash_fires_at_the_restart() {
     tokio::time::sleep(Duration::from_millis(1100)).await;
     assert_eq!(settled(&home.serve().api, "nap").await["result"], 1000);
 }
+
+#[tokio::test]
+async fn nothing_that_came_after_a_deadline_beats_it_after_downtime() {
+    let home = Home::new();
+    home.deploy("operated");
+    for id in ["signalled", "slept"] {
+        home.run(&["start", "operated/in_time", "--input", "20", "--id", id])
+            .ok();
+    }
+    tokio::time::sleep(Duration::from_millis(60)).await;
+    home.run(&["signal", "signalled", "go"])
+        .says(1, &["has closed"]);
+    let host = home.serve();
+    for id in ["signalled", "slept"] {
+        assert_eq!(settled(&host.api, id).await["result"], false);
+    }
+}

@@ -201,3 +201,25 @@ async fn callers_that_wait_are_bounded_for_each_tenant() {
         Err(Error::NotFound(_))
     ));
 }
+
+#[tokio::test]
+async fn runs_that_spin_leave_their_own_tenants_quick_ones_alone() {
+    let home = Home::configured("[limits]\nactivation_cpu = '1h'");
+    home.deploy("misbehaving");
+    home.deploy("bench");
+    let host = home.serve();
+    let spin = |_| {
+        host.api
+            .post("/v1/runs", r#"{"workflow":"misbehaving/spin"}"#)
+    };
+    for started in futures::future::join_all((0..100).map(spin)).await {
+        started.ok();
+    }
+    start(&host.api, "bench/chain", "c", json!(3)).await;
+    assert_eq!(settled(&host.api, "c").await["result"], 3);
+    let unfit = host
+        .api
+        .post("/v1/runs", r#"{"workflow":"bench/chain"}"#)
+        .await;
+    unfit.is_problem(422, "expected u64");
+}
