@@ -172,6 +172,6 @@ impl Callable {
         let function = quote! {
             |#parameter| ::reprise_sdk::futures::FutureExt::boxed_local(#function(#argument))
         };
-        quote_spanned!(span=> |json| ::reprise_sdk::__private::start(json, #function))
+        quote_spanned!(span=> |__json| ::reprise_sdk::__private::start(__json, #function))
     }
 }

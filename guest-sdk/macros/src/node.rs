@@ -46,7 +46,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
         }
     };
     let start =
-        quote_spanned!(ident.span()=> |json| ::reprise_sdk::__private::start_node(json, #call));
+        quote_spanned!(ident.span()=> |__json| ::reprise_sdk::__private::start_node(__json, #call));
     let node = quote!(Some(::reprise_sdk::__private::NodeFunction::of::<#state, #config>()));
     let name = parsed.name.unwrap_or_else(|| function.name());
     let item = export_item(&name, &parsed.fields, start, node);

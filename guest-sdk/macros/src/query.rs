@@ -31,10 +31,10 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     }
     let ((state_type, state), (input_type, input)) = match function.argument_types("a query")?[..] {
         [state] => (
-            pass(state, quote!(state)),
+            pass(state, quote!(__state)),
             (quote!(::reprise_sdk::__private::NoInput), quote!()),
         ),
-        [state, input] => (pass(state, quote!(state)), pass(input, quote!(_input))),
+        [state, input] => (pass(state, quote!(__state)), pass(input, quote!(__input))),
         _ => {
             let message = "a query takes the published state, and then at most an input";
             return Err(Error::new_spanned(&signature.ident, message));
@@ -47,11 +47,11 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
         false => quote!(::core::result::Result::Ok(#call)),
     };
     let answer = quote! {
-        |state, input| {
+        |__state, __input| {
             ::reprise_sdk::__private::answer(
-                state,
-                input,
-                |state: #state_type, _input: #input_type| #call,
+                __state,
+                __input,
+                |__state: #state_type, __input: #input_type| #call,
             )
         }
     };

@@ -1,10 +1,12 @@
 //! The two kinds of program that a run can be, and how either is brought back from the store.
 
 use reprise_core::{Activation, Failure, graph::Execution, history::Record};
-use reprise_sandbox::{Activated, WorkflowInstance};
+use reprise_sandbox::{Account, Activated, WorkflowInstance};
 use reprise_store::Run;
 
 use crate::{Error, Result, Tenant, apps::Code};
+
+const LIGHT_RESTORE_BYTES: usize = 256 << 10;
 
 pub(crate) enum Program {
     Workflow(WorkflowInstance),
@@ -24,7 +26,7 @@ impl Program {
         {
             next += lines.len() as u64;
             let replayed = match lines.iter().map(|line| Record::decode(line)).collect() {
-                Ok(records) => program.replay(records).await,
+                Ok(records) => program.replay(&tenant.0.account, records).await,
                 Err(error) => Err(Failure::new(
                     Failure::TRAP,
                     format!("its history is damaged: {error}"),
@@ -37,13 +39,19 @@ impl Program {
         Ok(Ok(program))
     }
 
-    pub async fn activate(&mut self, activation: &Activation) -> Activated {
+    pub async fn activate(&mut self, account: &Account, activation: &Activation) -> Activated {
         match self {
             Self::Workflow(instance) => instance.activate(activation).await,
-            Self::Graph(graph) => Activated {
-                result: graph.activate(activation).map_err(Into::into),
-                output: None,
-            },
+            Self::Graph(graph) => {
+                let is_heavy = graph.is_heavy(&activation.jobs);
+                let result = account
+                    .compute(is_heavy, || graph.activate(activation))
+                    .await;
+                Activated {
+                    result: result.map_err(Into::into),
+                    output: None,
+                }
+            }
         }
     }
 
@@ -71,19 +79,31 @@ impl Program {
             0 => None,
             _ => tenant.store().snapshot(run.key).await?,
         };
+        let bytes = graph.size() + snapshot.as_ref().map_or(0, |it| it.bytes.len());
         let limits = || tenant.limits().clone();
-        let restored = snapshot.filter(|it| it.version == *version).and_then(|it| {
-            let execution = Execution::restore(graph.clone(), limits(), &it.bytes)?;
-            Some((execution, it.history_length))
-        });
-        let (execution, covered) = restored.unwrap_or_else(|| (Execution::new(graph, limits()), 0));
+        let restore = || {
+            let restored = snapshot.filter(|it| it.version == *version).and_then(|it| {
+                let execution = Execution::restore(graph.clone(), limits(), &it.bytes)?;
+                Some((execution, it.history_length))
+            });
+            restored.unwrap_or_else(|| (Execution::new(graph, limits()), 0))
+        };
+        let restoring = tenant
+            .0
+            .account
+            .compute_for_free(bytes > LIGHT_RESTORE_BYTES, restore);
+        let (execution, covered) = restoring.await;
         Ok(Ok((Self::Graph(Box::new(execution)), covered)))
     }
 
-    async fn replay(&mut self, records: Vec<Record>) -> Result<(), Failure> {
+    async fn replay(&mut self, account: &Account, records: Vec<Record>) -> Result<(), Failure> {
         match self {
             Self::Workflow(instance) => instance.replay(records).await,
-            Self::Graph(graph) => Ok(records.into_iter().try_for_each(|it| graph.replay(it))?),
+            Self::Graph(graph) => {
+                let is_heavy = graph.is_heavy(records.iter().flat_map(|it| &it.activation.jobs));
+                let replay = || records.into_iter().try_for_each(|it| graph.replay(it));
+                Ok(account.compute_for_free(is_heavy, replay).await?)
+            }
         }
     }
 }

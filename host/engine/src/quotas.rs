@@ -56,8 +56,8 @@ impl Default for Quotas {
 
 impl Tenant {
     /// Room for a run that a caller starts.
-    pub(crate) fn admit_start(&self) -> Result<Room> {
-        self.check_storage(0)?;
+    pub(crate) fn admit_start(&self, input_bytes: usize) -> Result<Room> {
+        self.check_storage(input_bytes)?;
         let room = self.admit_runs(1)?;
         let (now, most) = (
             self.host().clock.now().ms() / 1000,

@@ -7,7 +7,7 @@ use futures::FutureExt;
 use reprise_core::{
     ActivityFailure, ActivityOptions, AttemptResult, Failure, Millis, Name, Timestamp,
 };
-use reprise_sandbox::{Account, App, Attempt};
+use reprise_sandbox::{Account, App, Attempt, HeldMemory};
 use tokio::{
     sync::mpsc::UnboundedSender,
     time::{Instant, sleep, timeout},
@@ -46,6 +46,8 @@ pub(crate) struct Launch {
     pub options: ActivityOptions,
     /// Whether a host may have run this attempt before it crashed.
     pub is_repeat: bool,
+    /// The memory of an input that the store does not hold.
+    pub _input_memory: Option<HeldMemory>,
 }
 
 pub(crate) struct Finished {

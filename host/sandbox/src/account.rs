@@ -23,6 +23,7 @@ pub struct Account {
     pub(crate) compiles: Option<Share>,
     /// A place for each HTTP request that is under way.
     pub(crate) requests: Arc<Semaphore>,
+    pub(crate) computing: tokio::sync::Mutex<()>,
     reach: RwLock<Arc<Reach>>,
     cpu_ns: AtomicU64,
     memory_bytes: AtomicU64,
@@ -65,7 +66,7 @@ impl Account {
         Duration::from_nanos(self.cpu_ns.load(Relaxed))
     }
 
-    /// The linear memory of its live instances, in bytes.
+    /// The bytes of its live instances' linear memory, and of what the host holds for it.
     pub fn memory(&self) -> u64 {
         self.memory_bytes.load(Relaxed)
     }
@@ -77,6 +78,7 @@ impl Account {
             limits: Arc::new(limits),
             turns,
             compiles,
+            computing: Default::default(),
             reach: RwLock::default(),
             cpu_ns: AtomicU64::new(0),
             memory_bytes: AtomicU64::new(0),
@@ -99,6 +101,10 @@ impl Account {
             let what = format!("the tenant's instances need more than {limit} of memory in all");
             Exceeded::new("tenant_memory", what)
         })
+    }
+
+    pub(crate) fn add_memory(&self, bytes: usize) {
+        self.memory_bytes.fetch_add(bytes as u64, Relaxed);
     }
 
     pub(crate) fn release_memory(&self, bytes: usize) {

@@ -9,9 +9,13 @@ use super::json;
 
 /// The values in one schema, with every `$ref` written out.
 const MAX_VALUES: usize = 10_000;
+/// A schema of this size may check a value of any size.
+const SIMPLE_VALUES: usize = 64;
 const MAX_DEPTH: usize = 64;
 /// The subschemas of one schema that can each pass over the same value again.
 const MAX_BRANCHES: usize = 128;
+/// A schema's values times those of what it checks, which is the most steps that a check takes.
+const MAX_CHECK_STEPS: usize = 50_000_000;
 /// The regular expressions in all the schemas of a document.
 const MAX_PATTERNS: usize = 64;
 const PATTERN_BYTES: usize = 512 << 10;
@@ -38,12 +42,14 @@ const INERT: [&str; 7] = [
 pub(super) struct Schema {
     source: Value,
     validator: Validator,
+    values: usize,
 }
 
 /// Compiles the schemas of one document, each distinct one once.
 #[derive(Default)]
 pub(super) struct Schemas {
     compiled: HashMap<[u8; 32], Arc<Schema>>,
+    values: usize,
     patterns: usize,
 }
 
@@ -68,6 +74,7 @@ impl Schemas {
             ));
         }
         self.patterns += cost.patterns;
+        self.values += cost.values;
         // This engine does not backtrack, so a match takes linear time.
         let patterns = PatternOptions::regex()
             .size_limit(PATTERN_BYTES)
@@ -79,19 +86,27 @@ impl Schemas {
             .build(source)
             .map_err(|error| explain(&error))?;
         let source = source.clone();
-        let schema = Arc::new(Schema { source, validator });
+        let schema = Arc::new(Schema {
+            source,
+            validator,
+            values: cost.values,
+        });
         self.compiled.insert(digest, schema.clone());
         Ok(schema)
     }
 
     /// Roughly the most memory that they hold, in bytes.
     pub fn size(&self) -> usize {
-        self.patterns * PATTERN_BYTES
+        self.patterns * PATTERN_BYTES + self.values * size_of::<Value>()
     }
 }
 
 impl Schema {
     pub fn check(&self, value: &Value) -> Result<(), String> {
+        if self.values > SIMPLE_VALUES && self.values.saturating_mul(count(value)) > MAX_CHECK_STEPS
+        {
+            return Err("the value is too large for so large a schema; simplify the schema".into());
+        }
         if self.validator.is_valid(value) {
             return Ok(());
         }
@@ -153,6 +168,12 @@ impl Cost {
         }
         Ok(())
     }
+}
+
+fn count(value: &Value) -> usize {
+    let items = value.as_array().into_iter().flatten();
+    let members = value.as_object().into_iter().flat_map(|it| it.values());
+    1 + items.chain(members).map(count).sum::<usize>()
 }
 
 fn resolve<'a>(root: &'a Value, reference: &str) -> Result<&'a Value, String> {

@@ -112,7 +112,7 @@ impl Turn<'_> {
             Ok(program) => program,
             Err(reason) => return Ok(Err(reason)),
         };
-        let mut activated = program.activate(activation).await;
+        let mut activated = program.activate(&tenant.0.account, activation).await;
         self.log("workflow", activated.output);
         activated.result = activated.result.and_then(|it| self.afford(it));
         let Ok(completion) = &activated.result else {

@@ -1,7 +1,9 @@
 //! Starts a turn's attempts, and takes in how earlier ones went.
 
+use std::{sync::Arc, time::Duration};
+
 use reprise_core::{AttemptResult, Failure, Job, Millis, Outcome, Seq};
-use reprise_sandbox::Attempt;
+use reprise_sandbox::{App, Attempt};
 use reprise_store::{PendingActivity, Task};
 
 use super::turn::Turn;
@@ -11,22 +13,41 @@ use crate::{
     runner::{Finished, Launch},
 };
 
+/// How long a graph waits for its tenant's memory to free up before it looks again.
+const MEMORY_WAIT: Duration = Duration::from_millis(100);
+
 impl Turn<'_> {
     /// Marks the activities that are due as started, and returns their attempts to launch.
     pub async fn start_attempts(&mut self, has_place: bool) -> Result<Vec<Launch>> {
-        let mut launches = Vec::new();
         if !has_place || self.loaded.pending.startable(self.now).is_none() {
-            return Ok(launches);
+            return Ok(Vec::new());
         }
         let (workflow, version) = (&self.run.identity.workflow, &self.run.standing.version);
         let Code { app, graph } = self.tenant.code(&workflow.app, version).await?;
         if graph.is_some() && !self.hold_graph().await? {
-            return Ok(launches);
+            return Ok(Vec::new());
         }
+        let Some(graph) = &self.graph else {
+            return Ok(self.prepare_launches(&app));
+        };
+        let (account, is_heavy) = (&self.tenant.0.account, graph.is_heavy([]));
+        Ok(account
+            .compute(is_heavy, || self.prepare_launches(&app))
+            .await)
+    }
+
+    fn prepare_launches(&mut self, app: &Arc<App>) -> Vec<Launch> {
         let (identity, pending) = (&self.run.identity, &mut self.loaded.pending);
-        while let Some(seq) = pending.startable(self.now)
-            && let Some(activity) = pending.activity_mut(seq)
-        {
+        let (account, mut launches) = (&self.tenant.0.account, Vec::new());
+        while let Some(seq) = pending.startable(self.now) {
+            // A node's input is made here, and may be as large as its graph's state.
+            if self.graph.is_some() && account.is_short_of_memory() {
+                self.not_before = self.now + MEMORY_WAIT.into();
+                break;
+            }
+            let Some(activity) = pending.activity_mut(seq) else {
+                break;
+            };
             let mut options = activity.options.clone();
             if let Some(defaults) = app.manifest().activities.get(&activity.activity) {
                 options = options.or(defaults);
@@ -36,9 +57,10 @@ impl Turn<'_> {
                 continue;
             }
             let mut task = activity.attempt_for(identity, seq);
-            if let Some(graph) = &self.graph {
+            let input_memory = self.graph.as_ref().map(|graph| {
                 graph.dispatch(&mut task);
-            }
+                account.hold_memory(task.input.size())
+            });
             let attempt = Attempt::new(task);
             if activity.cancel_requested {
                 attempt.cancel();
@@ -47,11 +69,12 @@ impl Turn<'_> {
                 attempt: attempt.clone(),
                 app: app.clone(),
                 options,
+                _input_memory: input_memory,
                 is_repeat: std::mem::replace(&mut activity.started, true),
             });
             pending.start(attempt);
         }
-        Ok(launches)
+        launches
     }
 
     pub fn note_progress(&mut self, seq: Seq) {

@@ -59,7 +59,7 @@ impl Driver {
             return repeated.map(|()| None);
         }
         let replaces = newest.map(|run| run.identity.run_id);
-        let room = match self.tenant.admit_start() {
+        let room = match self.tenant.admit_start(opening.input.size()) {
             Ok(room) => room,
             // Repeating a start takes no room, so look before refusing.
             Err(_) if expect_no_run && replaces.is_none() => return Err(Setback::Stale),

@@ -19,6 +19,8 @@ pub(super) struct Turn<'a> {
     /// The row as it will be.
     pub run: Run,
     pub now: Timestamp,
+    /// The earliest that the run is due again, if it is handed back.
+    pub not_before: Timestamp,
     pub changes: Changes,
     /// What the run is to be told, in order.
     pub jobs: Vec<Job>,
@@ -212,11 +214,13 @@ impl Driver {
 
 impl<'a> Turn<'a> {
     fn new(tenant: &'a Tenant, loaded: &'a mut Loaded) -> Self {
+        let now = tenant.host().clock.now();
         Self {
             tenant,
             run: Run::clone(&loaded.run),
             loaded,
-            now: tenant.host().clock.now(),
+            now,
+            not_before: now,
             changes: Changes::default(),
             jobs: Vec::new(),
             from_inbox: FromInbox::default(),
@@ -259,7 +263,9 @@ impl<'a> Turn<'a> {
         } else {
             // Never earlier than now, so that a run which is handed back joins the end of the line.
             let due = has_mail.then_some(self.now).or(pending.next_due());
-            let due = due.filter(|_| is_running).map(|due| due.max(self.now));
+            let due = due
+                .filter(|_| is_running)
+                .map(|due| due.max(self.not_before));
             due.map_or(Disposition::Idle, Disposition::Until)
         };
         if self.run.can_go_on() {

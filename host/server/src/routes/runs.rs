@@ -21,6 +21,7 @@ use crate::{
     problem::{Result, bad_request},
 };
 
+const FILTERS: [&str; 5] = ["status", "workflow", "attribute", "cursor", "limit"];
 const PAGE_RUNS: usize = 100;
 const MAX_PAGE_RUNS: usize = 1000;
 const MAX_ATTRIBUTE_FILTERS: usize = 16;
@@ -104,6 +105,13 @@ async fn list_runs(
     Query(pairs): Query<Vec<(String, String)>>,
 ) -> Result<Json<Runs>> {
     let tenant = caller.may(Scope::Read)?;
+    // A misspelt filter would otherwise give a list that looks right and is not.
+    if let Some((key, _)) = pairs.iter().find(|(key, _)| !FILTERS.contains(&&**key)) {
+        return Err(bad_request(format!(
+            "{key:?} is not one of {}",
+            FILTERS.join(", ")
+        )));
+    }
     let most = listing.limit.unwrap_or(PAGE_RUNS).clamp(1, MAX_PAGE_RUNS);
     let attributes = pairs.iter().filter(|(key, _)| key == "attribute");
     let filter = Filter {

@@ -132,18 +132,13 @@ impl Shared {
 
     fn write_groups(&self, queued: &mpsc::Receiver<Box<dyn Write>>) {
         let mut is_crowded = false;
-        let (crowd, gathering) = (
-            std::env::var("X_CROWD").map_or(CROWD, |it| it.parse().unwrap()),
-            std::env::var("X_US")
-                .map_or(GATHERING, |it| Duration::from_micros(it.parse().unwrap())),
-        );
         while let Ok(first) = queued.recv() {
             if is_crowded {
-                thread::sleep(gathering);
+                thread::sleep(GATHERING);
             }
             let group = [first].into_iter().chain(queued.try_iter());
             let group: Vec<_> = group.take(MAX_GROUP).collect();
-            is_crowded = (crowd..MAX_GROUP).contains(&group.len());
+            is_crowded = (CROWD..MAX_GROUP).contains(&group.len());
             self.commit(self.connection.lock(), group);
         }
     }

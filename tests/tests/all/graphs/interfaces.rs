@@ -173,3 +173,69 @@ fn a_document_is_checked_and_drawn_with_no_host() {
         "Reprise graph"
     );
 }
+
+#[tokio::test]
+async fn a_costly_schema_is_charged_for_and_a_ruinous_check_is_refused() {
+    let home = Home::new();
+    home.deploy("graphs");
+    let host = home.serve();
+    let mut document: Value = serde_json::from_str(SAYING).unwrap();
+    let allowed = Vec::from_iter((0..4000).map(|n| [n]));
+    document["inputs"] = json!({"list": {"schema": {"items": {"enum": allowed}}}});
+    let path = "/v1/apps/graphs/graphs/say";
+    host.api
+        .send(Method::PUT, path, document.to_string())
+        .await
+        .ok();
+    let start = async |items| {
+        let start = json!({"workflow": "graphs/say", "input": {"list": vec![[3999]; items]}});
+        host.api.post("/v1/runs?wait=60s", start).await
+    };
+    let cpu = async || host.api.get("/v1/usage").await.ok()["cpu_seconds"].as_f64();
+    let before = cpu().await;
+    start(20_000)
+        .await
+        .is_problem(422, "too large for so large a schema");
+    assert!(cpu().await > before);
+    assert_eq!(start(100).await.ok()["status"], "completed");
+}
+
+#[tokio::test]
+async fn nodes_wait_for_memory_to_hold_their_inputs() {
+    let home =
+        Home::configured("[limits]\ntenant_memory = '32 MiB'\n[quotas]\nconcurrent_activities = 1");
+    home.deploy("graphs");
+    let host = home.serve();
+    let ids = Vec::from_iter((0..60).map(|n| format!("n{n}")));
+    let document = json!({
+        "state": {"count": {"default": 0}},
+        "nodes": Value::from_iter(ids.iter().map(|id| (id, json!({"function": "copy", "config": {"from": "count", "to": "count"}})))),
+        "inputs": {"load": {"default": "x".repeat(1 << 20)}},
+        "edges": Value::from_iter(ids.iter().map(|id| json!({"from": "$start", "to": id}))),
+        "outputs": {"count": "count"},
+    });
+    let path = "/v1/apps/graphs/graphs/wide";
+    host.api
+        .send(Method::PUT, path, document.to_string())
+        .await
+        .ok();
+    host.api
+        .post("/v1/runs", json!({"workflow": "graphs/wide", "id": "w"}))
+        .await
+        .ok();
+    let run = host.api.get("/v1/runs/w").await.ok();
+    let operations = run["waiting"]["operations"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    assert!(
+        operations
+            .filter(|it| it["activity"]["started"] == true)
+            .count()
+            <= 24
+    );
+    assert_eq!(
+        host.api.get("/v1/runs/w?wait=100s").await.ok()["status"],
+        "completed"
+    );
+}

@@ -78,6 +78,10 @@ async fn bad_starts_name_their_cause_and_write_nothing() {
     }
     assert_eq!(host.api.get("/v1/runs").await.ok()["runs"], json!([]));
     host.api
+        .get("/v1/runs?stauts=failed")
+        .await
+        .is_problem(400, "stauts");
+    host.api
         .get("/v1/runs?status=done")
         .await
         .is_problem(400, "unknown variant");

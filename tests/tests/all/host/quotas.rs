@@ -80,13 +80,17 @@ async fn a_full_tenant_is_refused_and_blocked_and_goes_on_once_the_quota_is_rais
     let mut host = home.serve();
     start(&host.api, "bench/chain", "long", json!(100)).await;
     assert_eq!(settled(&host.api, "long").await["status"], "blocked");
-    let refused = host
-        .api
-        .post("/v1/runs", r#"{"workflow":"bench/chain","input":1}"#)
-        .await;
-    refused.is_problem(429, "quotas.stored_bytes");
-    let refused = host.api.post("/v1/runs/long/signals/any", "").await;
-    refused.is_problem(429, "quotas.stored_bytes");
+    let kilobyte = json!("x".repeat(1000));
+    let another = json!({ "workflow": "bench/chain", "input": kilobyte });
+    for (path, body) in [
+        ("/v1/runs", another),
+        ("/v1/runs/long/signals/any", kilobyte),
+    ] {
+        host.api
+            .post(path, body)
+            .await
+            .is_problem(429, "quotas.stored_bytes");
+    }
     host.process.end(Signal::TERM);
 
     home.write("config.toml", "");

@@ -127,6 +127,21 @@ impl Execution {
         self.state.weight + (graph.fields.len() + graph.nodes.len()) * size_of::<Slot>()
     }
 
+    /// Whether taking in these jobs, or dispatching after them, might hold a thread for more than
+    /// a few milliseconds. At worst every part of the document looks at every part of the data.
+    pub fn is_heavy<'a>(&self, jobs: impl IntoIterator<Item = &'a Job>) -> bool {
+        const LIGHT: usize = 1 << 27;
+        let mut data = self.size();
+        for job in jobs {
+            // An answer meets a schema that is not the document's.
+            if matches!(job, Job::UpdateReceived(_)) {
+                return true;
+            }
+            data += job.size();
+        }
+        data.saturating_mul(self.graph.size() + data) > LIGHT
+    }
+
     fn apply(&mut self, job: &Job) -> Result<(), Fault> {
         match (&self.state.stage, job) {
             (Stage::New, Job::InitializeWorkflow(start)) => self.initialize(&start.input),
