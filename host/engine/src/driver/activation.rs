@@ -96,7 +96,10 @@ impl Turn<'_> {
     /// The inner error is why the run is blocked.
     async fn activate(&mut self, activation: &Activation) -> Result<Result<Completion, Failure>> {
         let lanes = &self.tenant.0.activations;
-        if let Some(activated) = lanes.try_quickly(self.activate_in_place(activation)).await {
+        if let Some(activated) = lanes
+            .try_quickly(Box::pin(self.activate_in_place(activation)))
+            .await
+        {
             return activated;
         }
         let _place = lanes.enter().await;

@@ -260,7 +260,7 @@ impl Driver {
     fn launch(&mut self, launches: Vec<Launch>) {
         for launch in launches {
             let attempt = launch.run(self.tenant.clone(), self.sender.clone());
-            self.attempts.spawn(attempt);
+            self.attempts.spawn(Box::pin(attempt));
         }
     }
 

@@ -23,8 +23,11 @@ pub(super) fn prepare_writer(connection: &mut Connection) -> Result<()> {
         let known = MIGRATIONS.len();
         return Err(Error::Newer { found, known });
     }
+    // A moment changes a few short rows in each of several trees, and each costs a whole page.
     connection.execute_batch(
-        "PRAGMA journal_mode = WAL;
+        "PRAGMA page_size = 2048;
+         PRAGMA journal_mode = WAL;
+         PRAGMA wal_autocheckpoint = 4000;
          PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON;
          PRAGMA cache_size = -32768;

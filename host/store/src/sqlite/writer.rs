@@ -1,9 +1,7 @@
 //! Commits writes in groups: whatever queues up during one sync shares the next.
 //!
-//! Two things tune that to the load. When writes crowd in, the writer's thread pauses to let groups
-//! grow, since every transaction costs CPU that the callers need. When they come one at a time to a
-//! fast disk, each is committed on its caller's thread, since waking two threads costs as much as
-//! the sync. Neither changes what is durable when a write returns.
+//! When writes come one at a time to a fast disk, each is committed on its caller's thread, since
+//! waking two threads costs about as much as the sync.
 
 use std::{
     fs::File,
@@ -24,9 +22,6 @@ use super::rows::execute;
 use crate::{Error, Result};
 
 const MAX_GROUP: usize = 1024;
-/// A group of this size is a crowd.
-const CROWD: usize = 6;
-const GATHERING: Duration = Duration::from_micros(300);
 /// So many quick commits in a row, with no other write meanwhile, are a lone caller.
 const LONE_COMMITS: u32 = 8;
 const QUICK: Duration = Duration::from_millis(1);
@@ -131,15 +126,9 @@ impl Shared {
     }
 
     fn write_groups(&self, queued: &mpsc::Receiver<Box<dyn Write>>) {
-        let mut is_crowded = false;
         while let Ok(first) = queued.recv() {
-            if is_crowded {
-                thread::sleep(GATHERING);
-            }
             let group = [first].into_iter().chain(queued.try_iter());
-            let group: Vec<_> = group.take(MAX_GROUP).collect();
-            is_crowded = (CROWD..MAX_GROUP).contains(&group.len());
-            self.commit(self.connection.lock(), group);
+            self.commit(self.connection.lock(), group.take(MAX_GROUP).collect());
         }
     }
 
