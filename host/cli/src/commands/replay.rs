@@ -5,7 +5,8 @@ use std::{
     fs::File,
     io::BufReader,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, mpsc},
+    thread,
 };
 
 use anyhow::{Result, bail};
@@ -98,8 +99,8 @@ async fn replay(
     let workflow = reader.header().workflow.split_once('/');
     let graph = workflow.and_then(|(_, name)| graphs.get(name));
     let mut unreadable = None;
-    let mut records =
-        reader.map_while(|record| record.map_err(|error| unreadable = Some(error)).ok());
+    let mut records = read_ahead(reader)
+        .map_while(|record| record.map_err(|error| unreadable = Some(error)).ok());
     let replayed = async {
         if let Some(graph) = graph {
             let mut execution = Execution::new(graph.clone(), Limits::clone(account.limits()));
@@ -112,4 +113,19 @@ async fn replay(
     }
     .await;
     unreadable.map_or(Ok(replayed.map(|()| activations)), Err)
+}
+
+/// Yields `items` from a thread of their own, so that parsing a history overlaps replaying it.
+fn read_ahead<T: Send + 'static>(
+    mut items: impl Iterator<Item = T> + Send + 'static,
+) -> impl Iterator<Item = T> {
+    const BATCH: usize = 256;
+    let (sender, batches) = mpsc::sync_channel(1);
+    thread::spawn(move || {
+        while let batch = Vec::from_iter(items.by_ref().take(BATCH))
+            && !batch.is_empty()
+            && sender.send(batch).is_ok()
+        {}
+    });
+    batches.into_iter().flatten()
 }

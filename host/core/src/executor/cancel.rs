@@ -23,20 +23,36 @@ impl Executor {
         for thread in self.threads.all().filter(|thread| !thread.shielded) {
             thread.notice = Notice::Owed;
         }
-        for handle in self.waits.unshielded() {
-            self.request_cancel(handle)?;
-            match self.waits.get_mut(handle)?.state {
-                State::Signal(_)
-                | State::Operation {
-                    kind: Kind::Timer | Kind::DetachedChild,
-                    ..
-                } => self.resolve(handle, Polled::Failed(Failure::cancelled()))?,
-                State::Phase => self.cancel_phase()?,
-                // These end with the outcome that they really have.
-                State::Operation { .. } | State::Abandoned | State::Resolved(_) => {}
-            }
+        let exposed = self.waits.unshielded();
+        exposed
+            .into_iter()
+            .try_for_each(|handle| self.cancel_wait(handle))
+    }
+
+    /// A wait is shielded if it is awaited under a shield, wherever it was opened. One that comes
+    /// out from under a shield gets the cancel that its thread is owed.
+    pub(super) fn follow_shield(&mut self, handle: Handle) -> Result<(), Fault> {
+        let is_shielded = self.threads.is_shielded();
+        let was_shielded =
+            std::mem::replace(&mut self.waits.get_mut(handle)?.shielded, is_shielded);
+        if was_shielded && !is_shielded && self.threads.current()?.1.notice == Notice::Owed {
+            self.cancel_wait(handle)?;
         }
         Ok(())
+    }
+
+    fn cancel_wait(&mut self, handle: Handle) -> Result<(), Fault> {
+        self.request_cancel(handle)?;
+        match self.waits.get_mut(handle)?.state {
+            State::Signal(_)
+            | State::Operation {
+                kind: Kind::Timer | Kind::DetachedChild,
+                ..
+            } => self.resolve(handle, Polled::Failed(Failure::cancelled())),
+            State::Phase => self.cancel_phase(),
+            // These end with the outcome that they really have.
+            State::Operation { .. } | State::Abandoned | State::Resolved(_) => Ok(()),
+        }
     }
 
     /// A wait that is already cancelled, if the current thread is owed one.

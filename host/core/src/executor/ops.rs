@@ -170,7 +170,9 @@ impl Executor {
     ) -> Result<(), Fault> {
         self.threads.current()?;
         for (key, value) in &attributes {
-            if value.size() > Name::MAX_BYTES || value.as_str().starts_with(['[', '{']) {
+            if value.size() > Name::MAX_BYTES + "\"\"".len()
+                || value.as_str().starts_with(['[', '{'])
+            {
                 return Err(Fault::Misuse(format!(
                     "search attribute `{key}` must be a string, a number or a boolean, \
                      of at most {} bytes",

@@ -146,8 +146,9 @@ impl Executor {
     /// `workflow-op.poll`.
     pub fn poll(&mut self, handle: Handle) -> Result<Polled, Fault> {
         let (thread, _) = self.threads.current()?;
+        self.waits.get_mut(handle)?.thread = thread;
+        self.follow_shield(handle)?;
         let wait = self.waits.get_mut(handle)?;
-        wait.thread = thread;
         if let Some((id, run_id)) = wait.started.take() {
             return Ok(Polled::Started(id, run_id));
         }

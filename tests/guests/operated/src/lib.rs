@@ -148,7 +148,29 @@ async fn in_time(ms: u64) -> Result<bool> {
     Ok(timeout(Duration::from_millis(ms), either).await.is_ok())
 }
 
+/// Starts a child, and shields either its start or the wait for it.
+#[workflow]
+async fn guardian(shields_wait: bool) -> Result<()> {
+    let start = idle::child().id(format!("ward-{shields_wait}")).start();
+    let child = match shields_wait {
+        true => start.await?,
+        false => shield(start).await?,
+    };
+    publish_state("waiting");
+    match shields_wait {
+        true => shield(child).await,
+        false => child.await,
+    }
+}
+
+#[query]
+fn state(state: String) -> String {
+    state
+}
+
 export_app!(
+    guardian,
+    state,
     in_time,
     laps,
     doze,

@@ -297,3 +297,24 @@ async fn followers_miss_no_line_across_continue_as_new() {
     let ran = home.run(&["run", &app, "laps", "--input", "[20, false]"]);
     assert_eq!(ran.stderr.matches("laps left").count(), 21, "{ran:?}");
 }
+
+#[tokio::test]
+async fn a_shield_holds_where_a_child_is_awaited_not_where_it_was_started() {
+    let home = Home::new();
+    home.deploy("operated");
+    let host = home.serve();
+    let api = &host.api;
+    for id in ["true", "false"] {
+        start(api, "operated/guardian", id, json!(id == "true")).await;
+        while api
+            .post(&format!("/v1/runs/{id}/queries/state"), "")
+            .await
+            .status
+            != 200
+        {}
+        api.post(&format!("/v1/runs/{id}/cancel"), "").await.ok();
+    }
+    assert_eq!(settled(api, "false").await["status"], "cancelled");
+    api.post("/v1/runs/ward-true/signals/go", "").await.ok();
+    assert_eq!(settled(api, "true").await["status"], "completed");
+}
