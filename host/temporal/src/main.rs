@@ -1,0 +1,3 @@
+//! A Temporal worker.
+
+fn main() {}
