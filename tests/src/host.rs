@@ -81,6 +81,7 @@ pub fn binary() -> &'static Path {
         }
         // The whole workspace, so that features resolve as they did for this program.
         cargo.args(["build", "--quiet", "--workspace", "--bins"]);
+        cargo.args(["--exclude", "reprise-temporal"]);
         cargo.args(profile.ends_with("release").then_some("--release"));
         cargo.arg("--target-dir").arg(guests::target_directory());
         let built = Ran::of(cargo.current_dir(guests::workspace()));
