@@ -4,9 +4,11 @@
 //! store decides nothing about workflows: it applies what the engine has worked out.
 
 mod catalog;
+mod erasure;
 mod graph;
 mod moment;
 mod run;
+mod schedule;
 mod sqlite;
 mod task;
 
@@ -14,9 +16,11 @@ use std::path::PathBuf;
 
 use async_trait::async_trait;
 use reprise_core::{Job, Name, Payload, RunId, Seq, Timestamp, Version};
+use uuid::Uuid;
 
 pub use self::{
     catalog::{AppVersion, Current, Entry},
+    erasure::{Collected, Erased, Erasure},
     graph::GraphVersion,
     moment::{
         Changes, Delivery, LogChunk, Moment, Receipt, Recipient, Request, Snapshot, Successor,
@@ -25,6 +29,7 @@ pub use self::{
         Address, Disposition, Identity, Notes, Position, Run, RunKey, Standing, Status,
         WorkflowName,
     },
+    schedule::{ScheduleRow, Upcoming},
     sqlite::Sqlite,
     task::{Offer, PendingActivity, PendingChild, Remote, Task},
 };
@@ -139,6 +144,46 @@ pub trait Store: Send + Sync {
     /// Removes an entry, if it is there.
     async fn delete_entry(&self, kind: &'static str, tenant: &Name, name: &Name) -> Result<()>;
 
+    /// Stores a schedule and commits the first moment of a run that it starts, both or neither. It
+    /// is [`Error::Stale`] unless the stored revision, or the lack of one, is what it `replaces`.
+    async fn put_schedule(
+        &self,
+        schedule: ScheduleRow,
+        replaces: Option<Uuid>,
+        start: Option<Moment>,
+    ) -> Result<()>;
+
+    /// One schedule.
+    async fn schedule(&self, tenant: &Name, name: &Name) -> Result<Option<ScheduleRow>>;
+
+    /// The names of a tenant's schedules, in the order of their bytes.
+    async fn schedules(&self, tenant: &Name) -> Result<Vec<Name>>;
+
+    /// Up to `most` of all tenants' schedules that are, or will be, due, the earliest first.
+    async fn upcoming(&self, most: usize) -> Result<Vec<Upcoming>>;
+
+    /// Removes a schedule, or is [`Error::Stale`] if that does not have this revision.
+    async fn delete_schedule(&self, tenant: &Name, name: &Name, revision: Uuid) -> Result<()>;
+
+    /// Erases up to `most` runs, each at one stroke, and the requests of each chain that has no
+    /// run left. No key is ever used again. It passes over a run that is open or claimed, and
+    /// over the newest under an id while an older one is there.
+    async fn erase(&self, tenant: &Name, erasure: Erasure, most: usize) -> Result<Erased>;
+
+    /// Marks a tenant's versions as idle from `now`, but for the current ones and those that have
+    /// a mark. Storing or promoting a version, or putting a run on it, takes its mark off.
+    ///
+    /// Then it removes those that were marked by `idle_by`, which is earlier than `now`, unless
+    /// they are needed. A run needs its version, and a graph its component. The version of a graph
+    /// that was last published is needed, and those last published or stored on a component go only
+    /// with it. A write that needs a removed version is [`Error::Collected`].
+    async fn collect_versions(
+        &self,
+        tenant: &Name,
+        now: Timestamp,
+        idle_by: Timestamp,
+    ) -> Result<Vec<Collected>>;
+
     /// Finishes the writes under way, and refuses any more.
     async fn close(&self);
 }
@@ -207,6 +252,14 @@ pub enum Error {
     /// The run has moved on, or is another host's.
     #[error("the run changed under this commit")]
     Stale,
+    /// The write needs a version that has been collected, and has changed nothing.
+    #[error("version {} of app {app} was unused and has just been collected", version.short())]
+    Collected {
+        /// The app.
+        app: Name,
+        /// The version.
+        version: Version,
+    },
     /// Another process has the store open.
     #[error("another Reprise host is using {}; stop it, or use another --data directory", .0.display())]
     InUse(PathBuf),

@@ -131,6 +131,21 @@ pub struct LogChunk {
     pub text: String,
 }
 
+impl Moment {
+    /// The runs that it may put on a version: those that it creates, and its own if it moves that.
+    pub(crate) fn newly_pinned(&self) -> impl Iterator<Item = &Run> {
+        let is_moved = self.standing_changed && self.run.standing.notes.version_changed;
+        let own = (self.run.position.moments == 1 || is_moved).then_some(&*self.run);
+        let deliveries = self.changes.deliveries.iter();
+        let children = deliveries.filter_map(|delivery| match &delivery.recipient {
+            Recipient::New(child) => Some(&**child),
+            _ => None,
+        });
+        let successor = self.changes.successor.as_ref().map(|it| &it.run);
+        own.into_iter().chain(children).chain(successor)
+    }
+}
+
 impl Changes {
     /// Whether they are about what one step of a workflow makes.
     pub(crate) fn are_small(&self) -> bool {

@@ -6,6 +6,7 @@ use rusqlite::{Connection, params};
 use super::{
     reads,
     rows::{CLAIMED, encode, execute},
+    versions,
 };
 use crate::{
     Address, Changes, Committed, Delivery, Disposition, Error, Moment, Recipient, Result, Run,
@@ -25,6 +26,10 @@ pub(super) fn apply(connection: &Connection, token: i64, moment: &Moment) -> Res
         token,
         now,
     };
+    for pinned in moment.newly_pinned() {
+        let (tenant, app) = (&run.identity.address.tenant, &pinned.identity.workflow.app);
+        versions::need(connection, tenant, app, &pinned.standing.version)?;
+    }
     let key = commit.write_row(moment)?;
     commit.write_history(key, run, changes)?;
     commit.write_work(key, run, changes)?;
@@ -73,7 +78,8 @@ impl Commit<'_> {
         let inserted = execute(
             self.connection,
             "INSERT OR IGNORE INTO runs VALUES
-             (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             ((SELECT max(erased, coalesce((SELECT max(key) FROM runs), 0)) + 1 FROM host),
+              ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 &*identity.address.tenant,
                 &*identity.address.id,
@@ -93,6 +99,7 @@ impl Commit<'_> {
                 wake_at,
                 &*standing.version,
                 encode(&standing.notes),
+                standing.notes.closed_at.map(|time| time.ms() as i64),
                 standing.outcome.as_ref().map(encode),
             ],
         )?;
@@ -140,11 +147,12 @@ impl Commit<'_> {
             &*standing.version,
             encode(&standing.notes),
             standing.outcome.as_ref().map(encode),
+            standing.notes.closed_at.map(|time| time.ms() as i64),
         ];
         let sql = "UPDATE runs
                    SET moments = ?3, history_length = ?4, history_bytes = ?5, time = ?6,
                        status = ?7, claim = ?8, wake_at = ?9, version = ?10, notes = ?11,
-                       outcome = ?12
+                       outcome = ?12, closed_at = ?13
                    WHERE key = ?1 AND coalesce(claim, ?2) = ?2 AND moments = ?3 - 1";
         let all = [fence_and_position, standing].concat();
         fenced(execute(self.connection, sql, &*all)?)
@@ -318,6 +326,6 @@ impl Commit<'_> {
     }
 }
 
-fn fenced(rows_changed: usize) -> Result<()> {
+pub(super) fn fenced(rows_changed: usize) -> Result<()> {
     (rows_changed == 1).then_some(()).ok_or(Error::Stale)
 }

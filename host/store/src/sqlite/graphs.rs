@@ -3,7 +3,7 @@
 use reprise_core::{Name, Version};
 use rusqlite::Connection;
 
-use super::rows;
+use super::{rows, versions};
 use crate::{GraphVersion, Result, WorkflowName};
 
 pub(super) fn put(
@@ -12,6 +12,8 @@ pub(super) fn put(
     graph: &GraphVersion,
     publish: bool,
 ) -> Result<()> {
+    versions::need(db, tenant, &graph.name.app, &graph.component)?;
+    versions::unmark(db, tenant, &graph.name.app, &graph.version)?;
     let sql = "INSERT INTO graphs
                SELECT ?1, ?2, ?3, ?4, ?5, place, iif(?6, place, NULL), ?7
                FROM (SELECT coalesce(max(stored), 0) + 1 AS place FROM graphs

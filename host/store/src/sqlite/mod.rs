@@ -1,12 +1,16 @@
 //! The embedded store: one SQLite file, which one host has to itself.
 
+mod backup;
 mod claims;
 mod commit;
 mod database;
+mod erase;
 mod graphs;
 mod reads;
 mod rows;
+mod schedules;
 mod schema;
+mod versions;
 mod writer;
 
 use std::{
@@ -18,15 +22,13 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use reprise_core::{Name, Payload, RunId, Seq, Timestamp, Version};
 use rusqlite::Connection;
+use uuid::Uuid;
 
-use self::{
-    database::Database,
-    rows::{encode, execute},
-};
+use self::{database::Database, rows::execute};
 use crate::{
-    Address, AppVersion, Claimed, Committed, Current, Entry, Error, Filter, GraphVersion, Inbox,
-    LogChunk, Moment, Offer, Posted, Request, Result, Run, RunKey, Snapshot, Status, Store, Task,
-    WorkflowName,
+    Address, AppVersion, Claimed, Collected, Committed, Current, Entry, Erased, Erasure, Error,
+    Filter, GraphVersion, Inbox, LogChunk, Moment, Offer, Posted, Request, Result, Run, RunKey,
+    ScheduleRow, Snapshot, Status, Store, Task, Upcoming, WorkflowName,
 };
 
 /// A [`Store`] on SQLite, in WAL mode with `synchronous=FULL`.
@@ -49,6 +51,7 @@ impl Sqlite {
         let path = directory.join(Self::FILE);
         let mut connection = Connection::open(&path)?;
         schema::prepare_writer(&mut connection)?;
+        erase::finish(&mut connection)?;
         Ok(Self {
             token: claims::take_over(&mut connection)?,
             database: Database::on_disk(connection, &path, lock)?,
@@ -232,19 +235,7 @@ impl Store for Sqlite {
     }
 
     async fn put_version(&self, version: AppVersion, component: Vec<u8>) -> Result<()> {
-        let write = move |db: &_| {
-            let sql = "INSERT OR IGNORE INTO components VALUES (?1, ?2)";
-            execute(db, sql, (&*version.version, &component))?;
-            let sql = "INSERT OR IGNORE INTO versions VALUES (?1, ?2, ?3, ?4, ?5)";
-            let row = (
-                &*version.tenant,
-                &*version.app,
-                &*version.version,
-                version.created_at.ms() as i64,
-                encode(&version.manifest),
-            );
-            execute(db, sql, row).map(drop)
-        };
+        let write = move |db: &_| versions::put(db, &version, &component);
         self.database.write(write).await
     }
 
@@ -285,11 +276,7 @@ impl Store for Sqlite {
 
     async fn set_current(&self, tenant: &Name, app: &Name, current: Current) -> Result<()> {
         let (tenant, app) = (tenant.clone(), app.clone());
-        let write = move |db: &_| {
-            let sql = "INSERT OR REPLACE INTO apps VALUES (?1, ?2, ?3, ?4)";
-            let since = current.since.ms() as i64;
-            execute(db, sql, (&*tenant, &*app, &*current.version, since)).map(drop)
-        };
+        let write = move |db: &_| versions::set_current(db, &tenant, &app, &current);
         self.database.write(write).await
     }
 
@@ -388,6 +375,53 @@ impl Store for Sqlite {
         let sql = "DELETE FROM entries WHERE kind = ?1 AND tenant = ?2 AND name = ?3";
         let write = move |db: &_| execute(db, sql, (kind, &*tenant, &*name)).map(drop);
         self.database.write(write).await
+    }
+
+    async fn put_schedule(
+        &self,
+        schedule: ScheduleRow,
+        replaces: Option<Uuid>,
+        start: Option<Moment>,
+    ) -> Result<()> {
+        let token = self.token;
+        let write = move |db: &_| schedules::put(db, token, &schedule, replaces, start.as_ref());
+        self.database.write(write).await
+    }
+
+    async fn schedule(&self, tenant: &Name, name: &Name) -> Result<Option<ScheduleRow>> {
+        let (tenant, name) = (tenant.clone(), name.clone());
+        let read = move |db: &_| schedules::get(db, &tenant, &name);
+        self.database.read(read).await
+    }
+
+    async fn schedules(&self, tenant: &Name) -> Result<Vec<Name>> {
+        let tenant = tenant.clone();
+        let read = move |db: &_| schedules::names(db, &tenant);
+        self.database.read(read).await
+    }
+
+    async fn upcoming(&self, most: usize) -> Result<Vec<Upcoming>> {
+        let read = move |db: &_| schedules::upcoming(db, most);
+        self.database.read(read).await
+    }
+
+    async fn delete_schedule(&self, tenant: &Name, name: &Name, revision: Uuid) -> Result<()> {
+        let (tenant, name) = (tenant.clone(), name.clone());
+        let write = move |db: &_| schedules::delete(db, &tenant, &name, revision);
+        self.database.write(write).await
+    }
+
+    async fn erase(&self, tenant: &Name, erasure: Erasure, most: usize) -> Result<Erased> {
+        erase::erase(&self.database, tenant, erasure, most).await
+    }
+
+    async fn collect_versions(
+        &self,
+        tenant: &Name,
+        now: Timestamp,
+        idle_by: Timestamp,
+    ) -> Result<Vec<Collected>> {
+        versions::collect(&self.database, tenant, now, idle_by).await
     }
 
     async fn close(&self) {

@@ -30,6 +30,7 @@ pub(super) fn prepare_writer(connection: &mut Connection) -> Result<()> {
          PRAGMA wal_autocheckpoint = 4000;
          PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON;
+         PRAGMA secure_delete = ON;
          PRAGMA cache_size = -32768;
          PRAGMA journal_size_limit = 67108864;
          PRAGMA temp_store = MEMORY;",

@@ -1,6 +1,11 @@
--- Counts the times that the store was opened. The count is that host's claim token.
-CREATE TABLE host (token INTEGER NOT NULL) STRICT;
-INSERT INTO host VALUES (0);
+CREATE TABLE host (
+    -- Counts the times that the store was opened. The count is that host's claim token.
+    token INTEGER NOT NULL,
+    -- The largest key of an erased run, so that none is used again. AUTOINCREMENT would write one
+    -- more page for every start.
+    erased INTEGER NOT NULL
+) STRICT;
+INSERT INTO host VALUES (0, 0);
 
 CREATE TABLE entries (
     kind TEXT NOT NULL,
@@ -23,6 +28,27 @@ CREATE TABLE versions (
     manifest BLOB NOT NULL,
     PRIMARY KEY (tenant, app, version)
 ) STRICT;
+CREATE INDEX versions_by_component ON versions (version);
+
+-- Versions of apps and of graphs that nothing has asked for since a time.
+CREATE TABLE idle_versions (
+    tenant TEXT NOT NULL,
+    app TEXT NOT NULL,
+    version TEXT NOT NULL,
+    -- Null once it has been collected.
+    since INTEGER,
+    PRIMARY KEY (tenant, app, version)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE schedules (
+    tenant TEXT NOT NULL,
+    name TEXT NOT NULL,
+    revision BLOB NOT NULL,
+    due INTEGER,
+    value BLOB NOT NULL,
+    PRIMARY KEY (tenant, name)
+) STRICT;
+CREATE INDEX schedules_by_due ON schedules (due) WHERE due IS NOT NULL;
 
 CREATE TABLE apps (
     tenant TEXT NOT NULL,
@@ -67,12 +93,22 @@ CREATE TABLE runs (
     wake_at INTEGER,
     version TEXT NOT NULL,
     notes BLOB NOT NULL,
+    closed_at INTEGER,
     outcome BLOB
 ) STRICT;
 CREATE UNIQUE INDEX runs_by_id ON runs (tenant, id, generation);
 CREATE INDEX runs_by_status ON runs (tenant, status);
 CREATE INDEX runs_by_workflow ON runs (tenant, workflow, status);
 CREATE INDEX runs_by_wake_at ON runs (tenant, wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX runs_by_closed_at ON runs (tenant, closed_at) WHERE closed_at IS NOT NULL;
+
+-- Runs that are gone, but may still have rows in the tables below.
+CREATE TABLE erased (
+    key INTEGER PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    -- Set if the run was the last of its chain.
+    chain BLOB
+) STRICT;
 
 CREATE TABLE history (
     run INTEGER NOT NULL,

@@ -167,7 +167,7 @@ impl<F: Fn(&Connection) -> Result<T> + Send, T: Send> Write for Queued<F, T> {
     fn apply(&mut self, connection: &Connection) -> Result<()> {
         self.output = (self.write)(connection);
         match &self.output {
-            Ok(_) | Err(Error::Stale) => Ok(()),
+            Ok(_) | Err(Error::Stale | Error::Collected { .. }) => Ok(()),
             Err(error) => Err(error.clone()),
         }
     }
