@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use reprise_core::{Name, Version, graph::Graph};
+use reprise_core::{Failure, Name, Payload, Version, graph::Graph};
 use reprise_sandbox::App;
 use reprise_store::{AppVersion, Current, WorkflowName};
 
@@ -63,9 +63,7 @@ impl Tenant {
             created_at: self.host().clock.now(),
         };
         self.store().put_version(version, component).await?;
-        self.0
-            .meter
-            .count(|usage| usage.stored_bytes += new_bytes as u64);
+        self.0.meter.store(new_bytes as u64, 0);
         self.keep_loaded(name, app.version(), app.clone().into());
         Ok(app)
     }
@@ -83,7 +81,8 @@ impl Tenant {
         };
         // Forgotten first: should this call be dropped midway, the store is asked again.
         self.0.current.lock().remove(name);
-        Ok(self.store().set_current(self.name(), name, current).await?)
+        let set = self.store().set_current(self.name(), name, current).await;
+        Ok(set.inspect_err(|error| self.notice(error))?)
     }
 
     pub(crate) async fn current(&self, name: &Name) -> Result<Option<Current>> {
@@ -145,6 +144,21 @@ impl Tenant {
         }
     }
 
+    /// Whether a workflow takes `input` in this version. A graph says so only by running.
+    pub(crate) async fn input_fits(
+        &self,
+        workflow: &WorkflowName,
+        version: &Version,
+        input: &Payload,
+    ) -> Result<Result<(), Failure>> {
+        let code = self.code(&workflow.app, version).await?;
+        if code.graph.is_some() {
+            return Ok(Ok(()));
+        }
+        let check = || code.app.check_input(&self.0.account, &workflow.name, input);
+        Ok(self.0.activations.run(check).await)
+    }
+
     pub(crate) async fn app(&self, name: &Name, version: &Version) -> Result<Arc<App>> {
         Ok(self.code(name, version).await?.app)
     }
@@ -181,6 +195,21 @@ impl Tenant {
         let key = (self.name().clone(), name.clone(), version.clone());
         let bytes = code.graph.as_ref().map_or(0, |graph| graph.size());
         self.host().apps.0.lock().put(key, code, bytes);
+    }
+
+    /// Drops all that could lead to a version which has been collected.
+    pub(crate) fn forget_version(&self, name: &Name, version: &Version) {
+        let key = (self.name().clone(), name.clone(), version.clone());
+        let _code = self.host().apps.0.lock().take(&key);
+        self.0.current.lock().remove(name);
+        self.0.carried_graphs.clear();
+    }
+
+    /// Learns from a refused write, so that the next try finds another version or none.
+    pub(crate) fn notice(&self, error: &reprise_store::Error) {
+        if let reprise_store::Error::Collected { app, version } = error {
+            self.forget_version(app, version);
+        }
     }
 
     async fn no_app(&self, name: &Name) -> Result<Error> {

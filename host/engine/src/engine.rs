@@ -12,11 +12,12 @@ use rand_chacha::ChaCha12Rng;
 use reprise_core::{Name, RunId, Seed, Timestamp};
 use reprise_sandbox::{Gate, INSTANCE_SLOTS, Sandbox};
 use reprise_store::{Run, Store};
+use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Options, Result, Tenant, Usage, access::Access, apps::LoadedApps, cache::Cache, clock::Clock,
-    driver::CachedInstance, entries, lanes, registry::Registry,
+    driver::CachedInstance, entries, lanes, registry::Registry, schedules,
 };
 
 const CACHED_RUNS: usize = 1024;
@@ -32,7 +33,7 @@ const _: () =
 pub struct Engine {
     pub(crate) host: Arc<Host>,
     pub(crate) access: Access,
-    tenants: Mutex<HashMap<Name, Tenant>>,
+    tenants: Arc<Mutex<HashMap<Name, Tenant>>>,
 }
 
 type Observer = Box<dyn Fn(&Arc<Run>) + Send + Sync>;
@@ -52,6 +53,8 @@ pub(crate) struct Host {
     pub attempts: Gate,
     /// More of those, of which a tenant gets only a few.
     pub reserved_attempts: Gate,
+    /// Rung when a caller of this node has changed a schedule.
+    pub schedule_changed: Notify,
     /// Cancelled when no more work is to start.
     pub stopping: CancellationToken,
     /// Cancelled when the work under way is to be dropped.
@@ -109,6 +112,7 @@ impl Engine {
             activations: lanes::Gates::new(),
             attempts: Gate::new(ATTEMPTS),
             reserved_attempts: Gate::new(RESERVED_ATTEMPTS),
+            schedule_changed: Notify::new(),
             stopping: CancellationToken::new(),
             aborted: CancellationToken::new(),
             tasks: TaskTracker::new(),
@@ -117,9 +121,13 @@ impl Engine {
         let engine = Self {
             access: Access::load(&*host.store).await?,
             host: Arc::new(host),
-            tenants: Mutex::default(),
+            tenants: Arc::default(),
         };
         engine.recover().await?;
+        if !engine.host.options.paused {
+            let ticking = schedules::keep_ticking(engine.host.clone(), engine.tenant_finder());
+            engine.host.spawn_until_stop(ticking);
+        }
         Ok(engine)
     }
 
@@ -157,9 +165,17 @@ impl Engine {
 
     /// The way to one tenant's apps and runs.
     pub fn tenant(&self, name: &Name) -> Tenant {
-        let mut tenants = self.tenants.lock();
-        let create = || Tenant::new(&self.host, name.clone());
-        tenants.entry(name.clone()).or_insert_with(create).clone()
+        self.tenant_finder()(name)
+    }
+
+    /// The same, for a task, which cannot hold the engine.
+    fn tenant_finder(&self) -> impl Fn(&Name) -> Tenant + use<> {
+        let (host, tenants) = (self.host.clone(), self.tenants.clone());
+        move |name: &Name| {
+            let mut tenants = tenants.lock();
+            let create = || Tenant::new(&host, name.clone());
+            tenants.entry(name.clone()).or_insert_with(create).clone()
+        }
     }
 
     /// The tenant that requests belong to unless they name another.

@@ -32,6 +32,12 @@ impl Default for CarriedGraphs {
     }
 }
 
+impl CarriedGraphs {
+    pub fn clear(&self) {
+        self.0.lock().clear();
+    }
+}
+
 /// Compiles a document for an app, whose own code judges each node's config.
 pub async fn compile_graph(
     app: &Arc<App>,
@@ -106,9 +112,9 @@ impl Tenant {
             component: app.version().clone(),
             document,
         };
-        self.store().put_graph(self.name(), stored, publish).await?;
-        let meter = &self.0.meter;
-        meter.count(|usage| usage.stored_bytes += new_bytes as u64);
+        let put = self.store().put_graph(self.name(), stored, publish).await;
+        put.inspect_err(|error| self.notice(error))?;
+        self.0.meter.store(new_bytes as u64, 0);
         let (warnings, graph) = (graph.warnings().to_vec(), Some(graph));
         self.keep_loaded(&name.app, &version, Code { app, graph });
         Ok(Ok(StoredGraph { version, warnings }))

@@ -25,8 +25,10 @@ mod quotas;
 mod registry;
 mod releases;
 mod requests;
+mod retention;
 mod runner;
 mod scheduler;
+mod schedules;
 mod secrets;
 mod tenant;
 mod usage;
@@ -50,6 +52,7 @@ pub use self::{
     releases::Release,
     requests::{Started, UpdateStatus},
     runner::{Runner, Sandboxed},
+    schedules::{CatchUp, Delay, Fired, Overlap, Schedule, ScheduleSpec, Skipped, Timing},
     secrets::{SecretInfo, SecretKey},
     tenant::Tenant,
     usage::Usage,

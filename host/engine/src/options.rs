@@ -20,7 +20,8 @@ pub struct Options {
     pub tenants: BTreeMap<Name, Policy>,
     /// What secrets are encrypted under. Without one, none can be stored or used.
     pub secret_key: Option<SecretKey>,
-    /// Takes requests, but starts no activity and wakes no run by itself.
+    /// Takes requests, but starts no activity, wakes no run, fires no schedule and erases nothing by
+    /// itself.
     pub paused: bool,
     /// Whether runs stay in memory between activations. Without that, each one replays.
     pub cache: bool,

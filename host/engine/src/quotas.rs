@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
 };
 
 use bytesize::ByteSize;
@@ -25,6 +26,9 @@ pub struct Quotas {
     pub activities: BTreeMap<String, usize>,
     /// Histories, logs, states, pending work and code.
     pub stored_bytes: ByteSize,
+    /// How long closed runs and unused versions are kept, if not for ever.
+    #[serde(deserialize_with = "crate::retention::setting")]
+    pub retention: Option<Duration>,
 }
 
 /// What enforcing the quotas needs, beyond the tenant's usage.
@@ -50,6 +54,7 @@ impl Default for Quotas {
             concurrent_activities: 512,
             activities: BTreeMap::new(),
             stored_bytes: ByteSize::gib(100),
+            retention: None,
         }
     }
 }

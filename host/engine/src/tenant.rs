@@ -102,6 +102,9 @@ impl Tenant {
         }));
         tenant.0.account.set_grants(grants);
         host.spawn_until_stop(scheduler::run(tenant.clone()));
+        if let Some(retention) = tenant.0.quotas.retention.filter(|_| !options.paused) {
+            host.spawn_until_stop(tenant.clone().keep_erasing(retention));
+        }
         // A simulation would skip ahead to the timer of each save.
         if options.simulation.is_none() {
             host.spawn_until_stop(tenant.clone().keep_saving_usage());

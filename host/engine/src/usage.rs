@@ -47,6 +47,11 @@ impl Meter {
         self.changed.notify_one();
     }
 
+    /// Counts bytes that were stored, and bytes that no longer are.
+    pub fn store(&self, added: u64, freed: u64) {
+        self.count(|usage| usage.stored_bytes = (usage.stored_bytes + added).saturating_sub(freed));
+    }
+
     /// Sets the counts to what the store says, which need not be told.
     pub fn restore(&self, usage: Usage) {
         *self.usage.lock() = usage;

@@ -35,8 +35,8 @@ impl Caller {
         }
     }
 
-    /// The tenant, if the token has every scope, so that it cannot make one that outranks it.
-    pub fn may_manage_tokens(&self) -> Result<&Tenant> {
+    /// The tenant, if the token has every scope, as it must to make tokens or to erase runs.
+    pub fn has_every_scope(&self) -> Result<&Tenant> {
         Scope::ALL
             .into_iter()
             .try_fold(&self.tenant, |_, scope| self.may(scope))

@@ -1,10 +1,10 @@
-//! `reprise signal`, `update`, `query`, `cancel`, `terminate` and `retry`.
+//! `reprise signal`, `update`, `query`, `cancel`, `terminate`, `retry` and `delete`.
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use reprise_core::{Name, Version};
 use reprise_server::api;
-use reqwest::StatusCode;
+use reqwest::{Method, StatusCode};
 
 use super::{Which, waiting};
 use crate::{
@@ -112,6 +112,16 @@ pub async fn retry(client: &mut Client, id: &Name, version: Option<Version>) -> 
         run.version.short()
     ));
     Ok(run)
+}
+
+pub async fn delete(client: &mut Client, Which { id, run_id }: Which) -> Result<()> {
+    let call = Call::new(Method::DELETE, &["runs", &id]).with("run_id", run_id);
+    let api::Deleted { runs } = client.fetch(call).await?;
+    match runs {
+        1 => show::note(format_args!("erased run {id}")),
+        _ => show::note(format_args!("erased the {runs} runs under {id}")),
+    }
+    Ok(())
 }
 
 /// Says so if the message has left its run with nobody to drive it.

@@ -1,6 +1,7 @@
 //! The commands. Each is a struct of arguments with a `run`.
 
 mod apps;
+mod backup;
 mod describe;
 mod graph;
 mod list;
@@ -9,6 +10,7 @@ mod new;
 mod records;
 mod replay;
 mod run;
+mod schedules;
 mod secrets;
 mod serve;
 mod simulate;
@@ -50,6 +52,8 @@ pub enum Command {
     Graph(graph::Graph),
     /// Be the host
     Serve(serve::Serve),
+    /// Copy the SQLite store to a file, even while a host is using it
+    Backup(backup::Backup),
     #[command(flatten)]
     Client(ClientCommand),
     /// Print a shell's completion script
@@ -98,6 +102,11 @@ pub enum ClientCommand {
         /// The run's id
         id: Name,
     },
+    /// Erase the closed runs under an id, or with --run-id one of them
+    Delete(Which),
+    /// Start runs at set times
+    #[command(subcommand)]
+    Schedule(schedules::Schedule),
     /// Manage tenants
     #[command(subcommand)]
     Tenant(tenants::Tenant),
@@ -128,6 +137,7 @@ impl Command {
             Self::Replay(replay) => block_on(replay.run(&globals)),
             Self::Graph(graph) => graph.run(globals),
             Self::Serve(serve) => block_on(serve.run(&globals)),
+            Self::Backup(backup) => backup.run(&globals),
             Self::Client(command) => {
                 let work = async |client: &mut _| command.run(client).await;
                 with_client(globals, Role::Answer, "interrupted".into(), work)
@@ -163,6 +173,8 @@ impl ClientCommand {
                 let run = messages::retry(client, &id, None).await?;
                 waiting::print_run(client, &run)
             }
+            Self::Delete(which) => messages::delete(client, which).await,
+            Self::Schedule(schedule) => schedule.run(client).await,
             Self::Tenant(tenant) => tenant.run(client).await,
             Self::Token(token) => token.run(client).await,
             Self::Secret(secret) => secret.run(client).await,

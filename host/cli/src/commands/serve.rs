@@ -26,7 +26,7 @@ pub struct Serve {
     /// The host and port to listen on; port 0 takes any free one [default: 127.0.0.1:7878]
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
-    /// Take requests, but start no activity and wake no run
+    /// Take requests, but start no activity, wake no run, fire no schedule and apply no retention
     #[arg(long)]
     paused: bool,
 }

@@ -3,7 +3,7 @@
 use std::{mem, time::Duration};
 
 use reprise_core::{
-    Activation, Command, Completion, Failure, Job, Outcome, Payload, Version, history::Record,
+    Activation, Command, Completion, Failure, Job, Outcome, Version, history::Record,
 };
 use reprise_store::{Run, Status};
 
@@ -160,25 +160,8 @@ impl Turn<'_> {
                 _ => return Ok(Ok(())),
             }
         }
-        Box::pin(self.input_fits(&self.run.standing.version, &start.input)).await
-    }
-
-    /// Whether the run's workflow takes `input` in this version. A graph says so only by running.
-    pub async fn input_fits(
-        &self,
-        version: &Version,
-        input: &Payload,
-    ) -> Result<Result<(), Failure>> {
-        let (tenant, workflow) = (self.tenant, &self.run.identity.workflow);
-        let code = tenant.code(&workflow.app, version).await?;
-        if code.graph.is_some() {
-            return Ok(Ok(()));
-        }
-        let check = || {
-            code.app
-                .check_input(&tenant.0.account, &workflow.name, input)
-        };
-        Ok(tenant.0.activations.run(check).await)
+        let (workflow, version) = (&self.run.identity.workflow, &self.run.standing.version);
+        Box::pin(self.tenant.input_fits(workflow, version, &start.input)).await
     }
 
     fn record(&mut self, activation: Activation, commands: &[Command]) {

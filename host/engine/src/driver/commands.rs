@@ -219,7 +219,8 @@ impl Turn<'_> {
         let Some(version) = self.newer_version().await? else {
             return Ok(None);
         };
-        let Err(unfit) = self.input_fits(&version, input).await? else {
+        let workflow = &self.run.identity.workflow;
+        let Err(unfit) = self.tenant.input_fits(workflow, &version, input).await? else {
             return Ok(Some(version));
         };
         let note = format!("not continuing on version {}: {unfit}", version.short());

@@ -33,7 +33,9 @@ use tokio::{
     task::JoinSet,
 };
 
-pub(crate) use self::{activation::CachedInstance, loaded::Loaded};
+pub(crate) use self::{
+    activation::CachedInstance, loaded::Loaded, start::Origin, tally::erased_bytes,
+};
 use crate::{
     Error, Tenant,
     mail::{Action, Mail, Request},

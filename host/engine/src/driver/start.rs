@@ -1,7 +1,7 @@
 //! Finds the run that a turn is about, or makes it.
 
 use reprise_core::{Job, Parent, Payload, RunId, Start, Version};
-use reprise_store::{Address, Identity, Run, WorkflowName};
+use reprise_store::{Address, Disposition, Identity, Run, WorkflowName};
 
 use super::{Driver, Loaded, Setback};
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// What any new run is made from.
-pub(super) struct Origin {
+pub(crate) struct Origin {
     pub address: Address,
     pub run_id: RunId,
     pub workflow: WorkflowName,
@@ -54,8 +54,10 @@ impl Driver {
                 || knows_key(&self.tenant, run, opening).await?)
         {
             let repeated = check_repeat(run, opening).map_err(Setback::Refused);
-            self.loaded
-                .take_if(|it| !it.run.can_go_on() && repeated.is_err());
+            // A run that has closed can be erased or replaced without its driver.
+            let standing = &run.standing;
+            let is_over = !standing.status.is_open() && standing.disposition != Disposition::Held;
+            self.loaded.take_if(|_| is_over && repeated.is_err());
             return repeated.map(|()| None);
         }
         let replaces = newest.map(|run| run.identity.run_id);

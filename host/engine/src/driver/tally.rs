@@ -1,7 +1,7 @@
 //! Holds a turn to its tenant's quotas, and counts what its moment uses.
 
 use reprise_core::{Command, Completion, Failure, Job};
-use reprise_store::{Committed, Run};
+use reprise_store::{Committed, Erased, Run};
 
 use super::turn::Turn;
 use crate::Usage;
@@ -73,6 +73,12 @@ impl Turn<'_> {
             is_open: after.standing.status.is_open() || changes.successor.is_some(),
         }
     }
+}
+
+/// What the moments of some erased runs had added to their tenant's usage.
+pub(crate) fn erased_bytes(erased: &Erased) -> u64 {
+    let kept: usize = erased.runs.iter().map(kept_bytes).sum();
+    kept as u64 + erased.log_chunks * ROW_BYTES as u64 + erased.other_bytes
 }
 
 fn kept_bytes(run: &Run) -> usize {

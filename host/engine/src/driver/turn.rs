@@ -164,7 +164,8 @@ impl Driver {
             .filter_map(|(_, it)| it.as_ref()?.offered_in())
             .cloned()
             .collect();
-        let committed = tenant.store().commit(moment).await?;
+        let committed = tenant.store().commit(moment).await;
+        let committed = committed.inspect_err(|error| tenant.notice(error))?;
         tenant
             .0
             .meter

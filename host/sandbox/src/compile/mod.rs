@@ -52,6 +52,12 @@ impl Fresh {
 }
 
 impl Sandbox {
+    /// Removes a version's native code from the cache. An app that is loaded keeps working.
+    pub fn discard(&self, version: &Version) {
+        // This machine may never have compiled it.
+        let _ = fs::remove_file(self.cache_path(version));
+    }
+
     /// The native code of this version, if it was compiled before.
     pub(crate) fn cached(&self, version: &Version) -> Option<Component> {
         // SAFETY: only `compile` writes to the cache, it writes wasmtime's own output, and it

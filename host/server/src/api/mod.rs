@@ -4,6 +4,7 @@ mod admin;
 mod apps;
 mod graphs;
 mod runs;
+mod schedules;
 mod secrets;
 mod workers;
 
@@ -11,7 +12,7 @@ use reprise_core::{Failure, Payload, graph::Diagnostic};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::{admin::*, apps::*, graphs::*, runs::*, secrets::*, workers::*};
+pub use self::{admin::*, apps::*, graphs::*, runs::*, schedules::*, secrets::*, workers::*};
 
 /// The header in which the admin names the tenant to act in.
 pub const TENANT_HEADER: &str = "reprise-tenant";

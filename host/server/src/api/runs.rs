@@ -242,6 +242,13 @@ pub struct Accepted {
     pub key: Name,
 }
 
+/// What a delete erased.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Deleted {
+    /// How many runs.
+    pub runs: u64,
+}
+
 /// How a run is retried.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -6,6 +6,7 @@ mod graphs;
 mod messages;
 mod records;
 mod runs;
+mod schedules;
 mod secrets;
 mod tenants;
 mod usage;
@@ -80,6 +81,7 @@ fn all() -> OpenApiRouter<Server> {
         .merge(records::routes())
         .merge(events::routes())
         .merge(workers::routes())
+        .merge(schedules::routes())
         .merge(secrets::routes())
         .merge(tenants::routes())
         .merge(usage::routes())

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use axum::{Json, body::Body, http::HeaderMap};
+use axum::{Json, body::Body, extract::RawQuery, http::HeaderMap};
 use reprise_core::Name;
 use reprise_engine::{
     NewRun, NewSignal, Scope,
@@ -15,7 +15,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::{Wait, Which};
 use crate::{
     Server,
-    api::{IDEMPOTENCY_HEADER, Reason, Retry, Run, Runs, Start},
+    api::{Deleted, IDEMPOTENCY_HEADER, Reason, Retry, Run, Runs, Start},
     caller::Caller,
     extract::{self, Path, Query, name_header},
     problem::{Result, bad_request},
@@ -29,7 +29,7 @@ const MAX_ATTRIBUTE_FILTERS: usize = 16;
 pub(super) fn routes() -> OpenApiRouter<Server> {
     OpenApiRouter::new()
         .routes(routes!(start_run, list_runs))
-        .routes(routes!(get_run))
+        .routes(routes!(get_run, delete_run))
         .routes(routes!(cancel))
         .routes(routes!(terminate))
         .routes(routes!(retry))
@@ -156,6 +156,28 @@ async fn get_run(
         graph: tenant.graph_view(&run).await?,
         ..Run::described(&run, tenant.describe(&run).await?)
     }))
+}
+
+/// Erases the closed runs under an id, or with `run_id` one of them. It needs every scope.
+#[utoipa::path(
+    delete,
+    path = "/v1/runs/{id}",
+    params(("id" = String, Path), Which),
+    responses((status = OK, body = Deleted))
+)]
+async fn delete_run(
+    caller: Caller,
+    Path(id): Path<Name>,
+    RawQuery(query): RawQuery,
+    Query(which): Query<Which>,
+) -> Result<Json<Deleted>> {
+    let tenant = caller.has_every_scope()?;
+    // A misspelt or blank `run_id` would otherwise erase the whole id.
+    if which.run_id.is_none() && query.is_some_and(|query| !query.is_empty()) {
+        return Err(bad_request("give a `run_id`, or no query at all"));
+    }
+    let runs = tenant.delete(&id, which.run_id).await?;
+    Ok(Json(Deleted { runs }))
 }
 
 /// Asks a run to cancel. Its code sees that, and can clean up. Scope: `start`.

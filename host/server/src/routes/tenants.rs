@@ -48,7 +48,7 @@ async fn create_token(
     caller: Caller,
     body: Body,
 ) -> Result<Json<Token>> {
-    let tenant = caller.may_manage_tokens()?;
+    let tenant = caller.has_every_scope()?;
     let NewToken { scopes } = extract::json(tenant, body).await?;
     let (token, secret) = server.engine().create_token(tenant.name(), scopes).await?;
     Ok(Json(Token::new(&token, Some(secret))))
@@ -57,7 +57,7 @@ async fn create_token(
 /// Lists the tenant's tokens. It needs every scope.
 #[utoipa::path(get, path = "/v1/tokens", responses((status = OK, body = Tokens)))]
 async fn list_tokens(State(server): State<Server>, caller: Caller) -> Result<Json<Tokens>> {
-    let tokens = server.engine().tokens(caller.may_manage_tokens()?.name());
+    let tokens = server.engine().tokens(caller.has_every_scope()?.name());
     let tokens = tokens.iter().map(|it| Token::new(it, None)).collect();
     Ok(Json(Tokens { tokens }))
 }
@@ -74,7 +74,7 @@ async fn revoke_token(
     caller: Caller,
     Path(id): Path<Name>,
 ) -> Result<StatusCode> {
-    let tenant = caller.may_manage_tokens()?;
+    let tenant = caller.has_every_scope()?;
     server.engine().revoke_token(tenant.name(), &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,0 +1,54 @@
+//! `reprise backup`.
+
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use reprise_engine::store::Sqlite;
+
+use crate::{Globals, data::Data, exit::usage, show};
+
+#[derive(Args)]
+pub struct Backup {
+    /// The file to write, which must not exist
+    file: PathBuf,
+}
+
+impl Backup {
+    pub fn run(self, globals: &Globals) -> Result<()> {
+        let (data, file) = (Data::locate(globals)?, self.file.display());
+        if globals.server.is_some() {
+            return Err(usage(
+                "a backup reads the store's file, so make it on the host's machine, with no --server",
+            ));
+        } else if !data.path().join(Sqlite::FILE).exists() {
+            let data = data.path().display();
+            return Err(usage(format!("{data} has no SQLite store; give --data")));
+        } else if self.file.exists() {
+            return Err(usage(format!("{file} exists; name a new file")));
+        }
+        let progress = show::spinner("copying the store");
+        let written = write(data.path(), &self.file);
+        drop(progress);
+        written.with_context(|| format!("cannot back up to {file}"))?;
+        show::note(format_args!(
+            "backed up to {file}; its secrets need the key in {} or REPRISE_SECRET_KEY, which it \
+             does not hold",
+            data.path().join("secrets.key").display()
+        ));
+        Ok(())
+    }
+}
+
+/// The file appears whole or not at all, and only its owner can read it.
+fn write(data: &Path, file: &Path) -> Result<()> {
+    let file = std::path::absolute(file)?;
+    let directory = file.parent().context("that names no file")?;
+    let partial = tempfile::NamedTempFile::new_in(directory)?;
+    Sqlite::back_up(data, partial.path())?;
+    partial.persist_noclobber(&file)?;
+    Ok(File::open(directory)?.sync_all()?)
+}
