@@ -5,8 +5,10 @@
 mod explore;
 mod graphs;
 mod load;
+mod populate;
 mod report;
 mod runs;
+mod sleepers;
 mod tenants;
 
 const CASES: &[(&str, fn())] = &[
@@ -21,6 +23,7 @@ const CASES: &[(&str, fn())] = &[
     ("replay", runs::replay),
     ("explore", explore::order_saga),
     ("startup", runs::startup),
+    ("sleepers", sleepers::sleepers),
     ("fairness", tenants::fairness),
     ("tenants1000", tenants::tenants1000),
 ];

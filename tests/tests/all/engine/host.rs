@@ -10,8 +10,8 @@ use reprise_core::{
     ActivityTask, AttemptResult, Command, Failure, Name, Outcome, Payload, Version, history::Record,
 };
 use reprise_engine::{
-    Attempt, Engine, NewRun, NewSignal, Options, Result, Runner, Sandboxed, Simulation, Started,
-    Tenant, UpdateStatus,
+    Attempt, Engine, NewRun, NewSignal, Options, Quotas, Result, Runner, Sandboxed, Simulation,
+    Started, Tenant, UpdateStatus,
 };
 use reprise_store::{Run, Sqlite, Status};
 use reprise_tests::guests;
@@ -28,6 +28,8 @@ pub struct Host {
     pub tenant: Tenant,
     /// The version that was deployed first.
     pub version: Version,
+    /// What the next engine holds the tenant to.
+    pub quotas: Quotas,
     cache: bool,
     recorder: Arc<Recorder>,
 }
@@ -96,6 +98,7 @@ impl Host {
             engine,
             store,
             tenant,
+            quotas: Quotas::default(),
             cache,
             recorder,
         }
@@ -104,10 +107,18 @@ impl Host {
     /// Crashes the engine and starts another.
     pub async fn restart(&mut self, paused: bool) {
         let mut options = options(self.cache, &self.recorder);
-        options.paused = paused;
+        (options.paused, options.quotas) = (paused, self.quotas.clone());
         self.store.release_claims().await.unwrap();
         self.engine = self.engine.restart(options).await.unwrap();
         self.tenant = self.engine.default_tenant();
+    }
+
+    /// Another engine on the same store, with run ids of its own.
+    pub async fn second_engine(&self) -> Engine {
+        let mut options = options(self.cache, &self.recorder);
+        options.simulation.as_mut().unwrap().seed += 1;
+        let engine = Engine::open(self.store.clone(), guests::sandbox(), options);
+        engine.await.unwrap()
     }
 
     /// Deploys the same code under another version, by adding an empty custom section.

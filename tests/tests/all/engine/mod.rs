@@ -7,3 +7,5 @@ mod ids;
 mod listing;
 mod messages;
 mod recovery;
+mod retention;
+mod schedules;

@@ -7,7 +7,9 @@ mod crashes;
 mod manual;
 mod new_app;
 mod quotas;
+mod schedules;
 mod settings;
+mod upkeep;
 mod workers;
 
 use reprise_tests::host::{Api, Home};

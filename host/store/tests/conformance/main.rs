@@ -1,5 +1,9 @@
 //! What every store must do, written against `dyn Store`, and what SQLite's file must.
 
+mod erasure;
+mod schedules;
+mod versions;
+
 use std::sync::Arc;
 
 use reprise_core::{Job, Name, Payload, RunId, Seq, Timestamp, Version};
@@ -277,4 +281,26 @@ fn a_store_of_a_newer_format_is_refused_and_left_alone() {
         Err(Error::Newer { found: 999, .. })
     ));
     assert_eq!(std::fs::read(&file).unwrap(), before);
+}
+
+#[tokio::test]
+async fn opening_finishes_an_erasure_that_a_crash_cut_short() {
+    let place = Place::new();
+    let store = place.open();
+    let other = create(&*store, "other", Disposition::Idle).await;
+    let run = create(&*store, "run", Disposition::Idle).await;
+    commit(&*store, &run, everything()).await.unwrap();
+    drop(store);
+    let connection = rusqlite::Connection::open(place.0.path().join(Sqlite::FILE)).unwrap();
+    let first_transaction =
+        "INSERT INTO erased SELECT key, tenant, chain FROM runs WHERE id = 'run';
+                             DELETE FROM runs WHERE id = 'run'";
+    connection.execute_batch(first_transaction).unwrap();
+    drop(connection);
+
+    let only_what_it_sent = [0, 0, 0, 1, 0, 0, 0, 0];
+    assert_eq!(
+        traces(&*place.open(), &run, &other).await,
+        only_what_it_sent
+    );
 }
