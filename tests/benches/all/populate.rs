@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use reprise_core::{Name, RunId};
 use reprise_store::{Address, Changes, Identity, Moment, Run, Sqlite, Store};
 use reprise_tests::host::{Home, eventually};
@@ -76,7 +76,5 @@ async fn copy(store: &dyn Store, model: &Name, ids: impl Iterator<Item = Name>) 
         })
     };
     let commits = stream::iter(ids).map(commit).buffered(COMMITS_AT_ONCE);
-    commits
-        .for_each(async |committed| drop(committed.unwrap()))
-        .await;
+    commits.try_for_each(async |_| Ok(())).await.unwrap();
 }

@@ -1,8 +1,7 @@
 //! Stores the versions of apps, and collects those that nothing needs.
 //!
-//! No index finds runs by version, since every start would pay for it. Instead a version is marked
-//! as idle, and whatever comes to need it takes the mark off. A reader can then look through the
-//! runs at leisure: if it finds none, and the mark is still there afterwards, there is none.
+//! A version is marked as idle, and whatever comes to need it takes the mark off. Once it has been
+//! collected its mark stays, so that a write which comes too late is refused.
 
 use reprise_core::{Name, Timestamp, Version};
 use rusqlite::Connection;
@@ -73,12 +72,6 @@ pub(super) async fn collect(
             app,
             idle_by,
         };
-        let looking = sweep.clone();
-        let Some(pinned) = database.read(move |db| looking.pinned(db)).await? else {
-            continue;
-        };
-        let sparing = sweep.clone();
-        database.write(move |db| sparing.spare(db, &pinned)).await?;
         while let sweep = sweep.clone()
             && let batch = database.write(move |db| sweep.remove_some(db)).await?
             && !batch.is_empty()
@@ -110,28 +103,22 @@ struct Sweep {
 }
 
 impl Sweep {
-    /// The versions that the app's runs are on, unless there is nothing to collect in any case.
-    fn pinned(&self, db: &Connection) -> Result<Option<Vec<Version>>> {
-        if self.candidates(db)?.is_empty() {
-            return Ok(None);
-        }
-        // `0` is the character after `/`.
-        let sql = "SELECT DISTINCT version FROM runs INDEXED BY runs_by_workflow
-                   WHERE tenant = ?1 AND workflow > ?2 || '/' AND workflow < ?2 || '0'";
-        let params = (&*self.tenant, &*self.app);
-        rows::all(db, sql, params, |row| rows::parsed(row, 0)).map(Some)
-    }
-
-    fn spare(&self, db: &Connection, pinned: &[Version]) -> Result<()> {
-        let spare = |version: &Version| unmark(db, &self.tenant, &self.app, version);
-        pinned.iter().try_for_each(spare)
-    }
-
-    /// Some that have been idle for long enough, and that no graph needs.
+    /// Some that have been idle for long enough, and that no run or graph needs. `workflows` hops
+    /// along the index through those of the app; `0` is the character after `/`.
     fn candidates(&self, db: &Connection) -> Result<Vec<Version>> {
         let sql = "
-            WITH ripe AS (
-                SELECT version FROM idle_versions WHERE tenant = ?1 AND app = ?2 AND since <= ?3
+            WITH RECURSIVE workflows (name) AS (
+                SELECT ?2 || '/'
+                UNION ALL
+                SELECT (SELECT workflow FROM runs INDEXED BY runs_by_workflow
+                        WHERE tenant = ?1 AND workflow > name AND workflow < ?2 || '0'
+                        ORDER BY workflow LIMIT 1)
+                FROM workflows WHERE name IS NOT NULL
+            ), ripe AS (
+                SELECT version FROM idle_versions AS idle
+                WHERE tenant = ?1 AND app = ?2 AND since <= ?3 AND NOT EXISTS (
+                    SELECT 1 FROM workflows CROSS JOIN runs INDEXED BY runs_by_workflow
+                    WHERE tenant = ?1 AND workflow = name AND version = idle.version)
             ), own AS (
                 SELECT version, component,
                        coalesce(published = max(published) OVER named, FALSE) AS is_latest,
