@@ -29,6 +29,23 @@ pub struct Activation {
     pub replaying: bool,
     /// What happened, in order.
     pub jobs: Vec<Job>,
+    /// The activities that it resolves which took several attempts. No program reads this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retried: Vec<Retried>,
+}
+
+/// What history keeps of an activity's attempts, for people who look at the run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Retried {
+    /// The activity.
+    pub seq: Seq,
+    /// How many there were, the last included.
+    pub attempts: u32,
+    /// When the last could begin.
+    pub since: Timestamp,
+    /// The first words on why the one before it failed.
+    pub reason: String,
 }
 
 /// One thing that happened to a run.

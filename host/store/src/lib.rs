@@ -141,8 +141,8 @@ pub trait Store: Send + Sync {
     /// Every tenant's entries of one kind.
     async fn entries(&self, kind: &'static str) -> Result<Vec<Entry>>;
 
-    /// Removes an entry, if it is there.
-    async fn delete_entry(&self, kind: &'static str, tenant: &Name, name: &Name) -> Result<()>;
+    /// Removes an entry, and says whether it was there.
+    async fn delete_entry(&self, kind: &'static str, tenant: &Name, name: &Name) -> Result<bool>;
 
     /// Stores a schedule and commits the first moment of a run that it starts, both or neither. It
     /// is [`Error::Stale`] unless the stored revision, or the lack of one, is what it `replaces`.
@@ -233,6 +233,8 @@ pub struct Filter {
     pub status: Option<Status>,
     /// Only those of this workflow.
     pub workflow: Option<WorkflowName>,
+    /// Only those that are pinned to this version.
+    pub version: Option<Version>,
     /// Only those that have all of these attributes, each value as [`attribute_text`] gives it.
     pub attributes: Vec<(Name, String)>,
     /// Only those older than this one.

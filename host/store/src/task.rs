@@ -1,6 +1,8 @@
 //! A run's pending work.
 
-use reprise_core::{ActivityOptions, ActivityTask, Failure, Name, Payload, RunId, Seq, Timestamp};
+use reprise_core::{
+    ActivityOptions, ActivityTask, Failure, Name, Payload, Retried, RunId, Seq, Timestamp,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Identity, WorkflowName, run::is_default};
@@ -70,6 +72,21 @@ impl PendingActivity {
     pub fn size(&self) -> usize {
         let failure = self.last_failure.as_ref().map_or(0, Failure::size);
         self.input.size() + self.progress.as_ref().map_or(0, Payload::size) + failure
+    }
+
+    /// Its attempts so far as operation `seq`, if it is past the first.
+    pub fn retried(&self, seq: Seq) -> Option<Retried> {
+        const REASON_BYTES: usize = 200;
+        let reason = self.last_failure.as_ref().map_or("", |it| &it.message);
+        (self.attempt > 1).then(|| Retried {
+            seq,
+            attempts: self.attempt,
+            since: match self.remote {
+                Some(Remote::Taken { since }) => since,
+                _ => self.due,
+            },
+            reason: reason[..reason.floor_char_boundary(REASON_BYTES)].to_owned(),
+        })
     }
 
     /// Its current attempt, as operation `seq` of `run`.

@@ -90,6 +90,7 @@ impl Turn<'_> {
             version: is_new_code.then(|| standing.version.clone()),
             replaying: false,
             jobs: mem::take(&mut self.jobs),
+            retried: mem::take(&mut self.retried),
         }
     }
 

@@ -120,6 +120,7 @@ impl Turn<'_> {
                 return self.loaded.pending.insert(seq, Task::Activity(activity));
             }
         };
+        self.retried.extend(activity.retried(seq));
         self.jobs.push(Job::ActivityResolved { seq, outcome });
     }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, mem, sync::Arc};
 
-use reprise_core::{Job, Name, Seq, Timestamp, UpdateResponse, graph::Execution};
+use reprise_core::{Job, Name, Retried, Seq, Timestamp, UpdateResponse, graph::Execution};
 use reprise_store::{Changes, Disposition, LogChunk, Moment, Run, Status};
 
 use super::{Driver, Loaded, Setback, intake::FromInbox, messages::Verdict, refuse, tally::Tally};
@@ -24,6 +24,8 @@ pub(super) struct Turn<'a> {
     pub changes: Changes,
     /// What the run is to be told, in order.
     pub jobs: Vec<Job>,
+    /// The attempts behind those jobs.
+    pub retried: Vec<Retried>,
     pub from_inbox: FromInbox,
     /// The last response to each update.
     pub responses: BTreeMap<Name, UpdateResponse>,
@@ -224,6 +226,7 @@ impl<'a> Turn<'a> {
             not_before: now,
             changes: Changes::default(),
             jobs: Vec::new(),
+            retried: Vec::new(),
             from_inbox: FromInbox::default(),
             responses: BTreeMap::new(),
             cancelled: Vec::new(),

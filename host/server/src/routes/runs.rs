@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::{Json, body::Body, extract::RawQuery, http::HeaderMap};
-use reprise_core::Name;
+use reprise_core::{Name, Version};
 use reprise_engine::{
     NewRun, NewSignal, Scope,
     store::{Filter, RunKey, Status, WorkflowName},
@@ -21,7 +21,14 @@ use crate::{
     problem::{Result, bad_request},
 };
 
-const FILTERS: [&str; 5] = ["status", "workflow", "attribute", "cursor", "limit"];
+const FILTERS: [&str; 6] = [
+    "status",
+    "workflow",
+    "version",
+    "attribute",
+    "cursor",
+    "limit",
+];
 const PAGE_RUNS: usize = 100;
 const MAX_PAGE_RUNS: usize = 1000;
 const MAX_ATTRIBUTE_FILTERS: usize = 16;
@@ -44,6 +51,9 @@ struct Listing {
     /// Only runs of this `app/name`.
     #[param(value_type = Option<String>)]
     workflow: Option<WorkflowName>,
+    /// Only runs that are pinned to this version.
+    #[param(value_type = Option<String>)]
+    version: Option<Version>,
     /// The `next` of the page before.
     #[param(value_type = Option<String>)]
     cursor: Option<i64>,
@@ -117,6 +127,7 @@ async fn list_runs(
     let filter = Filter {
         status: listing.status,
         workflow: listing.workflow,
+        version: listing.version,
         attributes: attributes
             .map(|(_, pair)| attribute(pair))
             .collect::<Result<_>>()?,

@@ -370,11 +370,11 @@ impl Store for Sqlite {
         self.database.read(read).await
     }
 
-    async fn delete_entry(&self, kind: &'static str, tenant: &Name, name: &Name) -> Result<()> {
+    async fn delete_entry(&self, kind: &'static str, tenant: &Name, name: &Name) -> Result<bool> {
         let (tenant, name) = (tenant.clone(), name.clone());
         let sql = "DELETE FROM entries WHERE kind = ?1 AND tenant = ?2 AND name = ?3";
-        let write = move |db: &_| execute(db, sql, (kind, &*tenant, &*name)).map(drop);
-        self.database.write(write).await
+        let write = move |db: &_| execute(db, sql, (kind, &*tenant, &*name));
+        Ok(self.database.write(write).await? > 0)
     }
 
     async fn put_schedule(

@@ -98,7 +98,7 @@ CREATE TABLE runs (
 ) STRICT;
 CREATE UNIQUE INDEX runs_by_id ON runs (tenant, id, generation);
 CREATE INDEX runs_by_status ON runs (tenant, status);
-CREATE INDEX runs_by_workflow ON runs (tenant, workflow, status);
+CREATE INDEX runs_by_workflow ON runs (tenant, workflow, version, status);
 CREATE INDEX runs_by_wake_at ON runs (tenant, wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX runs_by_closed_at ON runs (tenant, closed_at) WHERE closed_at IS NOT NULL;
 

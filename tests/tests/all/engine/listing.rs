@@ -1,5 +1,6 @@
 //! Search attributes, filters and paging.
 
+use reprise_core::Version;
 use reprise_store::{Filter, Status};
 use serde_json::json;
 
@@ -43,6 +44,26 @@ fn runs_are_listed_newest_first_by_status_and_workflow() {
         assert_eq!(listed(host, filter.clone()).await, ["f", "e", "d", "b"]);
         filter.workflow = Some("lifecycle/listen".parse().unwrap());
         assert_eq!(listed(host, filter).await, ["e", "d", "b"]);
+    });
+}
+
+#[test]
+fn runs_are_listed_by_version_across_workflows() {
+    check(async |host| {
+        host.start("a", "tagged", json!({"city": "Oslo"})).await;
+        host.start("b", "listen", 0).await;
+        host.start("c", "nap", 10).await;
+        let run = host.tenant.run(&name("a"), None).await.unwrap();
+        let on = |version: &Version, filter| Filter {
+            version: Some(version.clone()),
+            ..filter
+        };
+        let (theirs, other) = (&run.standing.version, &Version::of(b"other"));
+        let (all, in_oslo) = (Filter::default, || having(&[("city", "Oslo")]));
+        assert_eq!(listed(host, on(theirs, all())).await, ["c", "b", "a"]);
+        assert_eq!(listed(host, on(theirs, in_oslo())).await, ["a"]);
+        assert!(listed(host, on(other, all())).await.is_empty());
+        assert!(listed(host, on(other, in_oslo())).await.is_empty());
     });
 }
 
