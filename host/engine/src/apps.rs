@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use reprise_core::{Failure, Name, Payload, Version, graph::Graph};
+use reprise_core::{
+    Failure, Name, Payload, Version,
+    graph::{Execution, Graph},
+};
 use reprise_sandbox::App;
 use reprise_store::{AppVersion, Current, WorkflowName};
 
@@ -144,7 +147,7 @@ impl Tenant {
         }
     }
 
-    /// Whether a workflow takes `input` in this version. A graph says so only by running.
+    /// Whether a workflow takes `input` in this version.
     pub(crate) async fn input_fits(
         &self,
         workflow: &WorkflowName,
@@ -152,8 +155,9 @@ impl Tenant {
         input: &Payload,
     ) -> Result<Result<(), Failure>> {
         let code = self.code(&workflow.app, version).await?;
-        if code.graph.is_some() {
-            return Ok(Ok(()));
+        if let Some(graph) = code.graph {
+            let check = || Execution::new(graph, self.limits().clone()).check_input(input);
+            return Ok(self.0.account.compute(true, check).await);
         }
         let check = || code.app.check_input(&self.0.account, &workflow.name, input);
         Ok(self.0.activations.run(check).await)

@@ -8,6 +8,7 @@ use std::{
 use anyhow::{Context, Result};
 use clap::Args;
 use reprise_engine::store::Sqlite;
+use tempfile::NamedTempFile;
 
 use crate::{Globals, data::Data, exit::usage, show};
 
@@ -47,7 +48,7 @@ impl Backup {
 fn write(data: &Path, file: &Path) -> Result<()> {
     let file = std::path::absolute(file)?;
     let directory = file.parent().context("that names no file")?;
-    let partial = tempfile::NamedTempFile::new_in(directory)?;
+    let partial = NamedTempFile::with_suffix_in(".partial", directory)?;
     Sqlite::back_up(data, partial.path())?;
     partial.persist_noclobber(&file)?;
     Ok(File::open(directory)?.sync_all()?)

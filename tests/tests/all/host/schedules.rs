@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use reprise_tests::host::{Home, eventually};
+use reprise_tests::{
+    guests,
+    host::{Home, eventually},
+};
 use reqwest::Method;
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -116,4 +119,32 @@ async fn the_api_pages_schedules_and_refuses_an_unclear_timing() {
     assert_eq!(host.api.get("/v1/schedules").await.ok()["next"], "199");
     let all = home.run(&["schedule", "list", "--json"]).json();
     assert_eq!(all["schedules"].as_array().unwrap().len(), 101);
+}
+
+#[test]
+fn a_graph_is_scheduled_with_an_input_that_it_takes() {
+    let home = Home::new();
+    home.deploy("bench");
+    let document = guests::workspace().join("examples/bench/graphs/cycle.json");
+    let document = document.to_str().unwrap();
+    home.run(&["graph", "publish", "bench", document]).ok();
+    let set = |input| {
+        home.run(&[
+            "schedule",
+            "set",
+            "s",
+            "bench/cycle",
+            "--every",
+            "1s",
+            "--input",
+            input,
+        ])
+    };
+    set(r#"{"steps": "many"}"#).says(2, &["cannot schedule", "steps"]);
+    set(r#"{"steps": 3}"#).ok();
+    let _host = home.serve();
+    let id = eventually("a tick", || {
+        describe(&home)["last_run"].as_str().map(str::to_owned)
+    });
+    assert_eq!(home.run(&["result", &id]).json(), json!({ "count": 3 }));
 }

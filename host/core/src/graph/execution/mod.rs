@@ -142,6 +142,12 @@ impl Execution {
         data.saturating_mul(self.graph.size() + data) > LIGHT
     }
 
+    /// Says whether a run that has not begun would take `input`.
+    pub fn check_input(mut self, input: &Payload) -> Result<(), Failure> {
+        let filled = self.fill_slots(input);
+        filled.map_err(|reason| Failure::new(Failure::BAD_INPUT, reason))
+    }
+
     fn apply(&mut self, job: &Job) -> Result<(), Fault> {
         match (&self.state.stage, job) {
             (Stage::New, Job::InitializeWorkflow(start)) => self.initialize(&start.input),
@@ -162,7 +168,6 @@ impl Execution {
     }
 
     fn initialize(&mut self, input: &Payload) {
-        self.state.slots = vec![Slot::default(); self.graph.fields.len()];
         match self.fill_slots(input) {
             Ok(()) => {
                 self.state.stage = Stage::Starting;
@@ -175,6 +180,7 @@ impl Execution {
     }
 
     fn fill_slots(&mut self, input: &Payload) -> Result<(), String> {
+        self.state.slots = vec![Slot::default(); self.graph.fields.len()];
         let mut given = match json::parse(input)? {
             Value::Object(given) => given,
             Value::Null => Map::new(),
