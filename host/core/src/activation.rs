@@ -1,5 +1,7 @@
 //! What goes into a program: the things that happened since it last moved.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Failure, Name, Payload, RunId, Seed, Seq, Timestamp, Version};
@@ -55,6 +57,8 @@ pub struct Retried {
 pub enum Job {
     /// The run begins. Always the first job.
     InitializeWorkflow(Box<Start>),
+    /// What came before is another run's history, and this run goes on from there.
+    Forked(Box<Forked>),
     /// Every random stream starts again from this seed.
     UpdateRandomSeed(Seed),
     /// Activity `seq` has its final outcome.
@@ -106,6 +110,21 @@ pub struct Start {
     pub signals: Vec<Signal>,
 }
 
+/// What tells a fork from its original.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Forked {
+    /// The fork's id.
+    pub id: Name,
+    /// The fork's execution.
+    pub run_id: RunId,
+    /// The source of its randomness from here on.
+    pub seed: Seed,
+    /// For the id of each child that the original had open, the id of the fork's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub children: BTreeMap<Name, Name>,
+}
+
 /// The operation of another run that a child resolves.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -154,6 +173,13 @@ pub enum Outcome {
     Ok(Payload),
     /// It failed.
     Failed(Failure),
+}
+
+impl Activation {
+    /// Roughly the memory that its jobs hold, in bytes.
+    pub fn size(&self) -> usize {
+        self.jobs.iter().map(Job::size).sum()
+    }
 }
 
 impl Job {

@@ -6,6 +6,8 @@ use rand_chacha::{
 };
 use serde::{Deserialize, Serialize};
 
+const STREAMS: usize = 5;
+
 /// Where all of a run's randomness comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -28,11 +30,16 @@ pub enum Stream {
     WasiHashSeed = 4,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "Positions", into = "Positions")]
 pub(crate) struct Chance {
     seed: Seed,
-    streams: [Option<Box<ChaCha12Rng>>; 5],
+    streams: [Option<Box<ChaCha12Rng>>; STREAMS],
 }
+
+/// How many words each stream has given.
+#[derive(Serialize, Deserialize)]
+struct Positions(Seed, [u128; STREAMS]);
 
 impl Chance {
     pub fn new(seed: Seed) -> Self {
@@ -41,12 +48,31 @@ impl Chance {
     }
 
     pub fn fill(&mut self, stream: Stream, bytes: &mut [u8]) {
-        let generator = self.streams[stream as usize].get_or_insert_with(|| {
+        self.generator(stream as usize).fill_bytes(bytes);
+    }
+
+    fn generator(&mut self, stream: usize) -> &mut ChaCha12Rng {
+        self.streams[stream].get_or_insert_with(|| {
             let mut generator = ChaCha12Rng::from_seed(self.seed.0);
             generator.set_stream(stream as u64);
             Box::new(generator)
-        });
-        generator.fill_bytes(bytes);
+        })
+    }
+}
+
+impl From<Chance> for Positions {
+    fn from(Chance { seed, streams }: Chance) -> Self {
+        Self(seed, streams.map(|it| it.map_or(0, |it| it.get_word_pos())))
+    }
+}
+
+impl From<Positions> for Chance {
+    fn from(Positions(seed, words): Positions) -> Self {
+        let mut chance = Self::new(seed);
+        for (stream, words) in words.into_iter().enumerate().filter(|(_, it)| *it > 0) {
+            chance.generator(stream).set_word_pos(words);
+        }
+        chance
     }
 }
 

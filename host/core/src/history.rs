@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, io::BufRead};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Activation, Command, Job, Name, RunId, UpdateResponse, Version};
+use crate::{Activation, Command, Input, Job, Name, RunId, UpdateResponse, Version};
 
 /// The version of the format that this build writes.
 pub const FORMAT: u32 = 1;
@@ -86,6 +86,22 @@ impl Record {
     /// Whether an activation leaves a record.
     pub fn is_due(activation: &Activation, commands: &[Command]) -> bool {
         activation.jobs.len() > commands.iter().filter_map(rejected_update).count()
+    }
+
+    /// Puts back the inputs that it holds as digests, from the commands that its replay `emitted`.
+    pub fn restore_inputs(&mut self, emitted: Vec<Command>) {
+        let mut whole = emitted.into_iter().filter_map(|command| match command {
+            Command::ScheduleActivity { input, .. } => Some(input),
+            _ => None,
+        });
+        for command in &mut self.commands {
+            if let Command::ScheduleActivity { input, .. } = command
+                && let Some(whole) = whole.next()
+                && matches!(input, Input::Digest { .. })
+            {
+                *input = whole;
+            }
+        }
     }
 
     /// The record as a line, without the line's end.

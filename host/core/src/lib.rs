@@ -22,7 +22,7 @@ mod payload;
 mod thread_id;
 mod time;
 
-pub use activation::{Activation, Job, Outcome, Parent, Retried, Signal, Start, Update};
+pub use activation::{Activation, Forked, Job, Outcome, Parent, Retried, Signal, Start, Update};
 pub use activity::{ActivityFailure, ActivityOptions, ActivityTask, AttemptResult, NodeTask};
 pub use chance::{Seed, Stream};
 pub use command::{Command, Completion, Input, UpdateResponse};

@@ -66,7 +66,12 @@ impl Matcher {
                 self.unclaimed.remove(id);
                 continue;
             }
-            let (expected, actual) = (self.expected.next(), command.recorded());
+            let expected = self.expected.next();
+            if expected.as_ref() == Some(command) {
+                continue;
+            }
+            // Only a history that was exported in full holds large inputs whole.
+            let (expected, actual) = (expected.map(|it| it.recorded()), command.recorded());
             if !expected.as_ref().is_some_and(|it| is_same(it, &actual)) {
                 return Err(self.mismatch(expected, Some(actual)));
             }

@@ -13,6 +13,7 @@ mod driver;
 mod engine;
 mod entries;
 mod error;
+mod fork;
 mod graph_runs;
 mod graphs;
 mod inspect;
@@ -26,11 +27,13 @@ mod registry;
 mod releases;
 mod requests;
 mod retention;
+mod retrace;
 mod runner;
 mod scheduler;
 mod schedules;
 mod secrets;
 mod tenant;
+mod upgrade;
 mod usage;
 mod watch;
 mod workers;
@@ -42,6 +45,7 @@ pub use self::{
     access::{Scope, Token},
     engine::Engine,
     error::{Error, Result},
+    fork::NewFork,
     graph_runs::{EventPage, LoggedEvent},
     graphs::{StoredGraph, compile_graph},
     inspect::Description,
@@ -51,10 +55,12 @@ pub use self::{
     quotas::Quotas,
     releases::Release,
     requests::{Started, UpdateStatus},
+    retrace::{Retrace, Traced},
     runner::{Runner, Sandboxed},
     schedules::{CatchUp, Delay, Fired, Overlap, Schedule, ScheduleSpec, Skipped, Timing},
     secrets::{SecretInfo, SecretKey},
     tenant::Tenant,
+    upgrade::{Upgrade, Upgraded},
     usage::Usage,
     watch::Watch,
     workers::{Assignment, TaskToken},

@@ -8,7 +8,7 @@ use reprise_core::{
 use reprise_store::{Offer, Run, WorkflowName};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use crate::{Assignment, Result};
+use crate::{Assignment, Result, fork::Inheritance, upgrade::Candidate};
 
 /// A run to start.
 #[derive(Clone, Debug)]
@@ -66,6 +66,7 @@ pub(crate) enum Action {
     },
     /// With the version to move to, if that is not the app's current one.
     Retry(Option<Version>),
+    Upgrade(Arc<Candidate>),
     Work(Box<(Offer, Work)>),
 }
 
@@ -87,6 +88,8 @@ pub(crate) struct Opening {
     /// Tells a repeat from a wish for another run, which only reusing an id can be.
     pub key: Option<Name>,
     pub signal: Option<Message>,
+    /// What it takes over, if it is a fork. `input` then only tells it from other starts.
+    pub inheritance: Option<Arc<Inheritance>>,
 }
 
 /// A signal, an update or a cancel.
@@ -138,7 +141,7 @@ impl Action {
         match self {
             Self::Start(opening) => opening.signal.as_ref(),
             Self::Message(message) => Some(message),
-            Self::Terminate { .. } | Self::Retry(_) | Self::Work(_) => None,
+            Self::Terminate { .. } | Self::Retry(_) | Self::Upgrade(_) | Self::Work(_) => None,
         }
     }
 

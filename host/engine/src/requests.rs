@@ -49,6 +49,7 @@ impl Tenant {
             reuse_id: new.reuse_id,
             key: new.key.filter(|_| new.reuse_id),
             signal: new.signal.map(Into::into),
+            inheritance: None,
         };
         let watch = (!wait.is_zero()).then(|| self.watch_for(&id, Interest::NotRunning));
         let reply = self.ask(&id, Action::Start(Box::new(opening))).await?;

@@ -14,6 +14,7 @@ use crate::{
     graphs::CarriedGraphs,
     lanes::Lanes,
     quotas::Admissions,
+    retrace::RETRACES,
     scheduler::{self, Alarm},
     secrets::Vault,
     usage::Meter,
@@ -40,6 +41,7 @@ pub(crate) struct Inner {
     /// A place for each run that may start activities. Runs without one wait as rows.
     pub driving: Arc<Semaphore>,
     pub activations: Lanes,
+    pub retraces: Arc<Semaphore>,
     attempt_quota: Semaphore,
     attempts: Share,
     reserved_attempts: Share,
@@ -83,6 +85,7 @@ impl Tenant {
             },
             driving: Arc::new(Semaphore::new(if options.paused { 0 } else { DRIVEN_RUNS })),
             activations: host.activations.share(),
+            retraces: Arc::new(Semaphore::new(RETRACES)),
             attempts: host.attempts.share(quotas.concurrent_activities),
             attempt_quota: places(quotas.concurrent_activities),
             reserved_attempts: host.reserved_attempts.share(RESERVED_ATTEMPTS),

@@ -139,12 +139,13 @@ impl Meter {
         self.is_free.store(is_free, Relaxed);
     }
 
-    /// Charges the account for the time since the last settlement.
-    pub fn settle(&self) {
+    /// Charges the account for the time since the last settlement, and gives that time.
+    pub fn settle(&self) -> Duration {
         let ns = self.unsettled_ns.swap(0, Relaxed);
         if !self.is_free.load(Relaxed) {
             self.account.charge_cpu(ns);
         }
+        Duration::from_nanos(ns)
     }
 
     /// Drives calls into the guest. Each time that it is pre-empted, it queues for another turn.

@@ -23,10 +23,11 @@ pub use self::{
     erasure::{Collected, Erased, Erasure},
     graph::GraphVersion,
     moment::{
-        Changes, Delivery, LogChunk, Moment, Receipt, Recipient, Request, Snapshot, Successor,
+        Changes, Delivery, LogChunk, Moment, Prefix, Receipt, Recipient, Request, Snapshot,
+        Successor,
     },
     run::{
-        Address, Disposition, Identity, Notes, Position, Run, RunKey, Standing, Status,
+        Address, Disposition, ForkedFrom, Identity, Notes, Position, Run, RunKey, Standing, Status,
         WorkflowName,
     },
     schedule::{ScheduleRow, Upcoming},

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use reprise_core::{Job, Name, Outcome, Payload, RunId, Seq, Timestamp, Version};
 
-use crate::{Run, Task};
+use crate::{Run, RunKey, Task};
 
 /// One atomic change to a run, with what it sends to other runs.
 #[derive(Debug)]
@@ -24,6 +24,9 @@ pub struct Moment {
 /// What a moment changes beside its run's row.
 #[derive(Debug, Default)]
 pub struct Changes {
+    /// For a first moment: the run whose records to copy, as many as the row says that it has. If
+    /// they are no longer all there, this is stale.
+    pub prefix: Option<Prefix>,
     /// The encoded record that makes the history as long as the row says.
     pub record: Option<Vec<u8>>,
     /// Whether the row says that the history is shorter than it was.
@@ -53,15 +56,24 @@ pub struct Changes {
     pub successor: Option<Successor>,
 }
 
+/// The run with whose history a fork's begins.
+#[derive(Clone, Copy, Debug)]
+pub struct Prefix {
+    /// Its place in the store.
+    pub run: RunKey,
+    /// Its execution.
+    pub run_id: RunId,
+}
+
 /// A run's whole state at one point of its history, so that resuming need not start from the
 /// beginning. It is only ever a cache.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Snapshot {
     /// How many records of the history it covers.
     pub history_length: u64,
     /// The code that it is of.
     pub version: Version,
-    /// The state, in that program's own encoding.
+    /// The state, in that program's own encoding. An empty one only frees the space.
     pub bytes: Vec<u8>,
 }
 
@@ -151,6 +163,7 @@ impl Changes {
     pub(crate) fn are_small(&self) -> bool {
         let rows = self.tasks.len() + self.deliveries.len() + self.inbox_back.len();
         rows <= 4
+            && self.prefix.is_none()
             && self.snapshot.is_none()
             && self.record.as_ref().is_none_or(|it| it.len() < 16 << 10)
     }
@@ -158,6 +171,7 @@ impl Changes {
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         let Self {
+            prefix: None,
             record: None,
             truncate_history: false,
             snapshot: None,

@@ -85,6 +85,9 @@ pub struct Notes {
     /// The run that it continued as.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub continued_as: Option<RunId>,
+    /// Where its history began, if it is a fork.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forked_from: Option<Box<ForkedFrom>>,
     /// The size of its published state.
     #[serde(skip_serializing_if = "is_default")]
     pub published_bytes: usize,
@@ -109,6 +112,17 @@ pub struct Notes {
     /// Whether it was moved to a version that its history does not name yet.
     #[serde(skip_serializing_if = "is_default")]
     pub version_changed: bool,
+}
+
+/// The point in another run's history from which a fork goes on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ForkedFrom {
+    /// That run's id.
+    pub id: Name,
+    /// Its execution.
+    pub run_id: RunId,
+    /// The last of its activations that the fork kept.
+    pub activation: u64,
 }
 
 /// How far a run has come.

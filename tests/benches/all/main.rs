@@ -5,6 +5,7 @@
 mod explore;
 mod graphs;
 mod load;
+mod long_runs;
 mod populate;
 mod report;
 mod runs;
@@ -21,6 +22,8 @@ const CASES: &[(&str, fn())] = &[
     ("graph-resume", graphs::resume),
     ("messages", runs::messages),
     ("replay", runs::replay),
+    ("resume", long_runs::resume),
+    ("upgrade", long_runs::upgrade),
     ("explore", explore::order_saga),
     ("startup", runs::startup),
     ("sleepers", sleepers::sleepers),

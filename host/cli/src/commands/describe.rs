@@ -39,7 +39,7 @@ fn facts(run: &api::Run) -> Vec<[String; 2]> {
     let waiting = run.waiting.as_ref();
     let unconsumed = waiting.iter().flat_map(|it| &it.unconsumed_signals);
     let cancelling = waiting.is_some_and(|waiting| waiting.cancel_requested);
-    let view = run.graph.as_ref();
+    let (view, origin) = (run.graph.as_ref(), run.forked_from.as_ref());
     let state = view.and_then(|view| serde_json::to_string(&view.state).ok());
     let interrupts = view.iter().flat_map(|view| &view.interrupts);
     let questions = Vec::from_iter(interrupts.map(|it| graph::question(run, it)));
@@ -51,6 +51,10 @@ fn facts(run: &api::Run) -> Vec<[String; 2]> {
         ("status", Some(run.status.to_string())),
         ("cancel", cancelling.then(|| "requested".to_owned())),
         ("parent", run.parent.as_ref().map(ToString::to_string)),
+        (
+            "fork of",
+            origin.map(|it| format!("{}, after activation {}", it.id, it.activation)),
+        ),
         ("created", Some(show::time(run.created_at))),
         ("closed", run.closed_at.map(show::time)),
         ("activations", Some(run.history_length.to_string())),

@@ -2,6 +2,7 @@
 
 mod apps;
 mod backup;
+mod changes;
 mod describe;
 mod graph;
 mod list;
@@ -75,6 +76,10 @@ pub enum ClientCommand {
     Versions(apps::Versions),
     /// Have new runs use an earlier or a later version
     Promote(apps::Promote),
+    /// Move an app's open runs to its current version, if they replay there
+    Upgrade(changes::Upgrade),
+    /// Start a new run from an activation of an old one
+    Fork(changes::Fork),
     /// Start a run of a deployed workflow
     Start(start::Start),
     /// Wait for a run, and print its result
@@ -158,6 +163,8 @@ impl ClientCommand {
             Self::Deploy(deploy) => deploy.run(client).await,
             Self::Versions(versions) => versions.run(client).await,
             Self::Promote(promote) => promote.run(client).await,
+            Self::Upgrade(upgrade) => upgrade.run(client).await,
+            Self::Fork(fork) => fork.run(client).await,
             Self::Start(start) => start.run(client).await,
             Self::Result(which) => waiting::print_result(client, &which, None).await,
             Self::Describe(describe) => describe.run(client).await,

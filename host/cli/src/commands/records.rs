@@ -24,6 +24,9 @@ pub struct Logs {
 pub struct History {
     #[command(flatten)]
     which: Which,
+    /// Restore, by replay, the inputs that the history holds only as hashes
+    #[arg(long)]
+    full: bool,
 }
 
 /// Remembers how much of a run's log has been printed.
@@ -90,7 +93,8 @@ impl LogFollower {
 
 impl History {
     pub async fn run(self, client: &mut Client) -> Result<()> {
-        let mut response = client.send(&self.which.get(&["history"])).await?;
+        let call = self.which.get(&["history"]).with("full", [self.full]);
+        let mut response = client.send(&call).await?;
         while let Some(chunk) = response.chunk().await.context("the history broke off")? {
             io::stdout().write_all(&chunk)?;
         }

@@ -110,6 +110,7 @@ async fn replay(
             .await?
             .replay(records)
             .await
+            .map(drop)
     }
     .await;
     unreadable.map_or(Ok(replayed.map(|()| activations)), Err)

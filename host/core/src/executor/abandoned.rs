@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Executor, Handle, Polled, waits::State};
 use crate::{Fault, Seq};
 
 /// Each operation is stamped with the first handle that was opened after it was given up. A wait
 /// covers the stamps up to its own handle, so it holds no list, and later ones cannot starve it.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Abandoned {
     stamps: BTreeMap<Seq, Handle>,
     by_age: BTreeSet<(Handle, Seq)>,

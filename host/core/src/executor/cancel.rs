@@ -1,5 +1,7 @@
 //! Delivers a run's cancellation once to each of its threads.
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     Executor, Handle, Polled, Thread,
     waits::{Kind, State},
@@ -7,7 +9,7 @@ use super::{
 use crate::{Failure, Fault};
 
 /// What a thread knows of the run's cancellation.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Notice {
     None,
     /// No wait of the thread has returned `Cancelled` yet, so its next one will.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Entry, Executor, Patch, Polled, waits::Kind};
-use crate::{Fault, Job, Seq, Signal, Start, chance::Chance};
+use crate::{Fault, Forked, Job, Seq, Signal, Start, chance::Chance};
 
 const CHILDREN: &[Kind] = &[Kind::Child, Kind::DetachedChild];
 
@@ -15,6 +15,7 @@ impl Executor {
         }
         match job {
             Job::InitializeWorkflow(start) => self.initialize(start),
+            Job::Forked(fork) => self.become_fork(fork),
             Job::UpdateRandomSeed(seed) => self.context.chance = Chance::new(*seed),
             Job::ActivityResolved { seq, outcome } => {
                 self.resolve_operation(*seq, &[Kind::Activity], outcome.clone().into())?;
@@ -59,6 +60,14 @@ impl Executor {
         let entry = Entry::Workflow(start.workflow.clone(), start.input.clone());
         self.threads.create_root(entry);
         start.signals.iter().for_each(|signal| self.receive(signal));
+    }
+
+    fn become_fork(&mut self, fork: &Forked) {
+        self.context.chance = Chance::new(fork.seed);
+        if let Some(start) = self.context.start.as_mut().map(Arc::make_mut) {
+            (start.id, start.run_id, start.parent) = (fork.id.clone(), fork.run_id, None);
+        }
+        self.forked_children.extend(fork.children.clone());
     }
 
     fn receive(&mut self, signal: &Signal) {

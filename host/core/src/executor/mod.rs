@@ -30,8 +30,9 @@ use crate::{
 };
 
 /// The state of one run between and during its activations.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Executor {
+    #[serde(skip)]
     limits: Arc<Limits>,
     context: Context,
     threads: Threads,
@@ -41,19 +42,22 @@ pub struct Executor {
     /// What `patched` has said, or will say because history announced the id.
     patches: BTreeMap<Name, Patch>,
     attributes: BTreeSet<Name>,
+    /// The ids of a fork's own children, by the ids that its code knows from the original.
+    forked_children: BTreeMap<Name, Name>,
     /// The update whose validator is running.
     validating: Option<buffer::Arrival>,
+    #[serde(skip)]
     completion: Completion,
     command_bytes: usize,
     closed: bool,
 }
 
 /// A thread, as the guest knows it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Thread(pub u64);
 
 /// A wait, as the guest knows it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Handle(pub u64);
 
 /// What the driver is to ask of the guest.
@@ -73,7 +77,7 @@ pub enum Call {
 }
 
 /// What a thread that the executor creates is to run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Entry {
     /// The workflow of this name, on this input.
     Workflow(Name, Payload),
@@ -109,7 +113,7 @@ pub struct Attention {
 }
 
 /// All that the guest can read without changing the run.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Context {
     start: Option<Arc<Start>>,
     version: Option<Version>,
@@ -122,7 +126,7 @@ struct Context {
     chance: Chance,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 enum Patch {
     Announced,
     Answered(bool),
@@ -144,6 +148,16 @@ impl Executor {
             context: self.context.clone(),
             ..Self::new(self.limits.clone())
         }
+    }
+
+    /// The whole state between two activations. Only this build is sure to read it.
+    pub fn save(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("the state has only plain keys")
+    }
+
+    /// Takes up what [`Executor::save`] gave.
+    pub fn restore(limits: Arc<Limits>, saved: &[u8]) -> serde_json::Result<Self> {
+        serde_json::from_slice(saved).map(|state| Self { limits, ..state })
     }
 
     /// Applies an activation's jobs. No guest code is due until [`Executor::next_call`].

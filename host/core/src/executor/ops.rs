@@ -63,6 +63,9 @@ impl Executor {
         id: Option<Name>,
         detached: bool,
     ) -> Result<Handle, Fault> {
+        if let Some(id) = &id {
+            self.forked_children.remove(id);
+        }
         let kind = match detached {
             true => Kind::DetachedChild,
             false => Kind::Child,
@@ -84,6 +87,7 @@ impl Executor {
         name: Name,
         payload: Payload,
     ) -> Result<Handle, Fault> {
+        let id = self.forked_children.get(&id).cloned().unwrap_or(id);
         self.open_operation(Kind::SignalSent, |seq, thread| Command::SignalWorkflow {
             seq,
             thread,

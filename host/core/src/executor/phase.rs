@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     Call, Entry, Executor, Handle, Polled, Thread,
     buffer::{Arrival, Next},
@@ -12,7 +14,7 @@ use crate::{Command, Failure, Fault, Millis, Name, Payload, Seq, Update, UpdateR
 const MAX_HANDLERS: usize = 1000;
 
 /// What a phase handles, and for how long.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct PhaseOptions {
     /// The signals that it has handlers for.
     pub signals: BTreeSet<Name>,
@@ -22,6 +24,7 @@ pub struct PhaseOptions {
     pub timeout: Option<Millis>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Phase {
     wait: Handle,
     owner: Thread,
@@ -32,6 +35,7 @@ pub(super) struct Phase {
     synchronous: Option<Thread>,
 }
 
+#[derive(Serialize, Deserialize)]
 enum Stage {
     /// It dispatches, with its timer running if it has one.
     Open { timer: Option<Seq> },
@@ -41,6 +45,7 @@ enum Stage {
     Draining(Polled),
 }
 
+#[derive(Serialize, Deserialize)]
 enum Handling {
     Signal(Arrival),
     Update(Name),

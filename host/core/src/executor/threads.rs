@@ -5,12 +5,14 @@ use std::{
     mem,
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::{Call, Entry, Handle, Thread, cancel::Notice};
 use crate::{Fault, ThreadId};
 
 const MAX_DEPTH: usize = 128;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Threads {
     live: BTreeMap<Thread, State>,
     created: u64,
@@ -22,6 +24,7 @@ pub(super) struct Threads {
     shielding: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct State {
     pub id: ThreadId,
     /// The thread whose `parallel` this is a branch of.

@@ -5,11 +5,13 @@ use std::{
     mem,
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::{Executor, Handle, Thread, abandoned::Abandoned};
 use crate::{Command, Failure, Fault, Name, Outcome, Payload, RunId, Seq, ThreadId};
 
 /// What a poll found.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Polled {
     /// Nothing yet.
     Pending,
@@ -25,7 +27,7 @@ pub enum Polled {
     Failed(Failure),
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Waits {
     open: BTreeMap<Handle, Wait>,
     opened: u64,
@@ -38,6 +40,7 @@ pub(super) struct Waits {
     bytes: usize,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Wait {
     /// The thread that opened or last polled it.
     pub thread: Thread,
@@ -49,6 +52,7 @@ pub(super) struct Wait {
     bytes: usize,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) enum State {
     Operation {
         kind: Kind,
@@ -62,7 +66,7 @@ pub(super) enum State {
     Resolved(Polled),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Kind {
     Activity,
     Timer,

@@ -5,7 +5,7 @@ use std::{mem, time::Duration};
 use reprise_core::{
     Activation, Command, Completion, Failure, Job, Outcome, Version, history::Record,
 };
-use reprise_store::{Run, Status};
+use reprise_store::{Run, Snapshot, Status};
 
 use super::turn::Turn;
 use crate::{Error, Result, Tenant, program::Program};
@@ -124,16 +124,39 @@ impl Turn<'_> {
         };
         let is_recorded = Record::is_due(activation, &completion.commands);
         let history_length = activation.number + u64::from(is_recorded);
-        match program {
-            Program::Graph(graph) => self.graph_moved(graph, history_length),
-            Program::Workflow(ref instance) => {
-                self.run.standing.notes.attention = instance.executor().attention();
-                if !completion.commands.last().is_some_and(Command::is_terminal) {
-                    keep_instance(tenant, &self.run, program, history_length);
-                }
+        let goes_on = !completion.commands.last().is_some_and(Command::is_terminal);
+        // A graph that has ended can still be looked at, and perhaps retried.
+        if goes_on || matches!(program, Program::Graph(_)) {
+            if is_recorded {
+                self.changes.snapshot = program.snapshot_if_due(&self.run, history_length).await;
             }
+            self.note_program(&program);
+            self.keep_program(program, history_length);
+        } else if self.run.standing.notes.snapshot_bytes > 0 {
+            self.changes.snapshot = Some(Snapshot {
+                history_length: 0,
+                version: self.run.standing.version.clone(),
+                bytes: Vec::new(),
+            });
         }
         Ok(activated.result)
+    }
+
+    /// Copies to the run's row what only its program knows.
+    pub fn note_program(&mut self, program: &Program) {
+        let notes = &mut self.run.standing.notes;
+        match program {
+            Program::Graph(graph) => notes.step_failed = graph.can_retry(),
+            Program::Workflow(instance) => notes.attention = instance.executor().attention(),
+        }
+    }
+
+    /// Keeps the program as it stands after so many records. A graph stays at hand for this turn.
+    pub fn keep_program(&mut self, program: Program, history_length: u64) {
+        match program {
+            Program::Graph(graph) => self.graph = Some(graph),
+            workflow => keep_instance(self.tenant, &self.run, workflow, history_length),
+        }
     }
 
     /// Tells a new run whose input does not fit from one that fails on what it does with it, or

@@ -1,25 +1,9 @@
 //! Keeps a graph at hand through a turn, since its nodes' inputs are made as their attempts start.
 
-use reprise_core::graph::Execution;
-use reprise_store::Snapshot;
-
 use super::{activation::keep_instance, turn::Turn};
 use crate::{Result, program::Program};
 
 impl Turn<'_> {
-    /// Takes over a graph from the activation that leaves its history this long.
-    pub fn graph_moved(&mut self, mut graph: Box<Execution>, history_length: u64) {
-        self.run.standing.notes.step_failed = graph.can_retry();
-        if history_length > self.run.position.history_length {
-            self.changes.snapshot = graph.checkpoint_if_due().map(|bytes| Snapshot {
-                history_length,
-                version: self.run.standing.version.clone(),
-                bytes,
-            });
-        }
-        self.graph = Some(graph);
-    }
-
     /// Gets the graph for a turn that has had no activation. If it cannot, the run is blocked.
     pub async fn hold_graph(&mut self) -> Result<bool> {
         if self.graph.is_none() {

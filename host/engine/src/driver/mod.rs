@@ -7,6 +7,7 @@ mod activation;
 mod activities;
 mod commands;
 mod external;
+mod fork;
 mod graph;
 mod intake;
 mod loaded;
@@ -16,6 +17,7 @@ mod retry;
 mod start;
 mod tally;
 mod turn;
+mod upgrade;
 
 use std::{
     collections::{BTreeSet, VecDeque},

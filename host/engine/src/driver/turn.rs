@@ -58,15 +58,20 @@ impl Driver {
         loaded.inbox_unread |= self.claimed && !created;
         let pending_before = loaded.pending.size();
         let mut turn = Turn::new(&tenant, loaded);
-        turn.jobs.extend(start);
+        let mut inheritance = None;
         if let Some(Action::Start(opening)) = first {
             turn.remember_start(opening);
+            inheritance = opening.inheritance.clone().filter(|_| created);
         }
+        turn.jobs.extend(start.filter(|_| inheritance.is_none()));
 
         let verdicts = match first {
             Some(Action::Terminate { reason }) => Some(vec![turn.terminate(reason)]),
             Some(Action::Retry(version)) => {
                 Some(vec![Box::pin(turn.retry(version.clone())).await?])
+            }
+            Some(Action::Upgrade(candidate)) => {
+                Some(vec![Box::pin(turn.upgrade(candidate)).await?])
             }
             _ => {
                 self.due = false;
@@ -97,10 +102,16 @@ impl Driver {
                 Setback::Stale
             });
         }
+        if let Some(inheritance) = &inheritance
+            && let Err(setback) = Box::pin(turn.inherit(inheritance)).await
+        {
+            self.forget();
+            return Err(setback);
+        }
         let verdicts = verdicts.map(|verdicts| turn.conclude(batch, verdicts));
 
         let wants_place = turn.wants_place();
-        let has_place = wants_place && self.place.secure(&tenant);
+        let has_place = wants_place && inheritance.is_none() && self.place.secure(&tenant);
         let mut launches = turn.start_attempts(has_place).await?;
         turn.keep_graph();
         let (responses, cancelled) = (

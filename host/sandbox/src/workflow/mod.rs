@@ -1,14 +1,16 @@
 //! Workflow instances: the guest, driven by the executor, with nothing else in reach.
 
 mod copy;
+mod handles;
 mod ops;
 mod side_calls;
+mod snapshot;
 mod wasi;
 
 use std::sync::Arc;
 
 use reprise_core::{
-    Activation, Completion, Failure,
+    Activation, Completion, Failure, Payload,
     executor::{Call, Entry, Executor, Progress},
     history::Record,
     replay::Matcher,
@@ -18,6 +20,7 @@ use wasmtime::{
     component::{Component, HasSelf, Instance, InstancePre, Linker, TypedFunc},
 };
 
+use self::{handles::Handles, snapshot::Ledger};
 use crate::{
     Account, App,
     app::Code,
@@ -36,6 +39,7 @@ pub struct WorkflowInstance {
     store: Store<State>,
     instance: Instance,
     step: TypedFunc<(u64, Option<program::Entry>, Vec<u64>), (program::Progress,)>,
+    ledger: Ledger,
 }
 
 /// What an activation produced.
@@ -52,7 +56,9 @@ pub(crate) struct State {
     matcher: Option<Matcher>,
     guard: Guard,
     output: Output,
-    wasi_handles: u32,
+    /// Whether what the guest prints is dropped.
+    silent: bool,
+    handles: Handles,
 }
 
 impl WorkflowInstance {
@@ -67,34 +73,35 @@ impl WorkflowInstance {
     pub async fn activate(&mut self, activation: &Activation) -> Activated {
         let meter = guard::rearm(&mut self.store);
         let result = meter.run(self.run(activation)).await;
-        meter.settle();
+        self.ledger.add(meter.settle(), 1, activation.size());
         Activated {
             result: result.map_err(trap::explain),
             output: self.store.data_mut().output.take(),
         }
     }
 
-    /// Runs recorded activations, and fails if the code's commands differ from theirs.
+    /// Runs recorded activations, and fails if the code's commands differ from theirs. It gives
+    /// the state that they last published.
     pub async fn replay(
         &mut self,
         records: impl IntoIterator<Item = Record>,
-    ) -> Result<(), Failure> {
-        let meter = guard::rearm(&mut self.store);
-        let live_limit = meter.account.limits.activation_cpu;
-        self.store.data_mut().guard.cpu_limit = Some(live_limit.saturating_mul(REPLAY_HEADROOM));
-        let replaying = async {
-            for record in records {
-                meter.reset();
-                self.replay_one(record).await?;
-            }
-            Ok(())
-        };
-        meter.set_free(true);
-        let replayed = meter.run(replaying).await;
-        meter.settle();
-        meter.set_free(false);
-        self.store.data_mut().guard.cpu_limit = Some(live_limit);
-        replayed
+    ) -> Result<Option<Payload>, Failure> {
+        let mut published = None;
+        self.store.data_mut().silent = true;
+        let seen = |completion: Completion| published = completion.published.or(published.take());
+        self.replay_each(records, seen).await?;
+        self.store.data_mut().silent = false;
+        Ok(published)
+    }
+
+    /// Replays one activation, and gives all that it produced when it was live.
+    pub async fn retrace(&mut self, record: Record) -> Activated {
+        let mut completion = Completion::default();
+        let replayed = self.replay_each([record], |it| completion = it).await;
+        Activated {
+            result: replayed.map(|()| completion),
+            output: self.store.data_mut().output.take(),
+        }
     }
 
     /// The run's state as the host keeps it.
@@ -119,7 +126,8 @@ impl WorkflowInstance {
             matcher: None,
             guard: Guard::for_workflow(&code.sandbox, account),
             output: Output::default(),
-            wasi_handles: 0,
+            silent: false,
+            handles: Handles::default(),
         };
         let mut store = guard::store(&code.sandbox, state);
         let meter = guard::rearm(&mut store);
@@ -131,20 +139,48 @@ impl WorkflowInstance {
         };
         let instance = meter.run(starting).await?;
         store.data_mut().executor = executor;
+        store.data_mut().handles.end_start_up();
         Ok(Self {
             code: code.clone(),
             step: instance.get_typed_func(&mut store, code.step)?,
             store,
             instance,
+            ledger: Ledger::default(),
         })
     }
 
-    async fn replay_one(&mut self, record: Record) -> Result<(), Failure> {
+    async fn replay_each(
+        &mut self,
+        records: impl IntoIterator<Item = Record>,
+        mut seen: impl FnMut(Completion),
+    ) -> Result<(), Failure> {
+        let meter = guard::rearm(&mut self.store);
+        let live_limit = meter.account.limits.activation_cpu;
+        self.store.data_mut().guard.cpu_limit = Some(live_limit.saturating_mul(REPLAY_HEADROOM));
+        let (mut count, mut bytes) = (0, 0);
+        let replaying = async {
+            for record in records {
+                meter.reset();
+                (count, bytes) = (count + 1, bytes + record.activation.size());
+                seen(self.replay_one(record).await?);
+            }
+            Ok(())
+        };
+        meter.set_free(true);
+        let replayed = meter.run(replaying).await;
+        self.ledger.add(meter.settle(), count, bytes);
+        meter.set_free(false);
+        self.store.data_mut().guard.cpu_limit = Some(live_limit);
+        replayed
+    }
+
+    async fn replay_one(&mut self, record: Record) -> Result<Completion, Failure> {
         let (activation, matcher) = Matcher::new(record);
         self.store.data_mut().matcher = Some(matcher);
         let completion = self.run(&activation).await.map_err(trap::explain)?;
         let matcher = self.store.data_mut().matcher.take();
-        Ok(matcher.map_or(Ok(()), |it| it.finish(&completion.commands))?)
+        matcher.map_or(Ok(()), |it| it.finish(&completion.commands))?;
+        Ok(completion)
     }
 
     async fn run(&mut self, activation: &Activation) -> Result<Completion> {

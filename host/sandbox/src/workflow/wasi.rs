@@ -10,18 +10,18 @@ use wasmtime::{
     Result, StoreContextMut,
     component::{
         Component, ComponentNamedList, ComponentType, Lift, Linker, LinkerInstance, Lower,
-        Resource, ResourceType, WasmList, types::ComponentItem,
+        ResourceType, WasmList, types::ComponentItem,
     },
 };
 
-use super::State;
+use super::{
+    State,
+    handles::{Handle, MAX_HANDLES},
+};
 
-const MAX_HANDLES: u32 = 1000;
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 const WRITE_BUDGET_BYTES: u64 = 1 << 20;
 
-/// Any WASI resource. None has state, so one type serves for all.
-type Handle = Resource<()>;
 type Streamed<T> = Result<T, StreamError>;
 
 #[derive(ComponentType, Lower)]
@@ -60,8 +60,8 @@ pub(super) fn define(linker: &mut Linker<State>, component: &Component) -> Resul
                     Function { instance, name }.define(interface)?;
                 }
                 ComponentItem::Resource(_) => {
-                    instance.resource(name, ResourceType::host::<()>(), |mut store, _| {
-                        store.data_mut().wasi_handles -= 1;
+                    instance.resource(name, ResourceType::host::<()>(), |mut store, depth| {
+                        store.data_mut().handles.close(depth);
                         Ok(())
                     })?;
                 }
@@ -106,7 +106,9 @@ impl Function<'_, '_> {
             (_, "get-terminal-stdin" | "get-terminal-stdout" | "get-terminal-stderr") => {
                 self.is(|_, ()| Ok(None::<Handle>))
             }
-            (_, "get-stdin" | "get-stdout" | "get-stderr") => self.is(|state, ()| state.handle()),
+            (_, "get-stdin" | "get-stdout" | "get-stderr") => {
+                self.is(|state, ()| state.handles.open())
+            }
 
             ("io/streams" | "io/poll", _) => self.define_io(name),
             (interface, _) => self.refuse(interface),
@@ -129,7 +131,7 @@ impl Function<'_, '_> {
                 self.is(|_, _: (Handle,)| Ok(Streamed::Ok(())))
             }
             "input-stream.subscribe" | "output-stream.subscribe" => {
-                self.is(|state, _: (Handle,)| state.handle())
+                self.is(|state, _: (Handle,)| state.handles.open())
             }
             "pollable.ready" => self.is(|_, _: (Handle,)| Ok(true)),
             "pollable.block" => self.instance.func_wrap(self.name, |_, _: (Handle,)| Ok(())),
@@ -201,7 +203,7 @@ fn write(
     mut store: StoreContextMut<State>,
     (_, bytes): (Handle, WasmList<u8>),
 ) -> Result<(Streamed<()>,)> {
-    if store.data().matcher.is_none() {
+    if !store.data().silent {
         let mut output = mem::take(&mut store.data_mut().output);
         output.write(
             bytes.as_le_slice(&store),
@@ -210,17 +212,6 @@ fn write(
         store.data_mut().output = output;
     }
     Ok((Ok(()),))
-}
-
-impl State {
-    fn handle(&mut self) -> Result<Handle, Fault> {
-        if self.wasi_handles == MAX_HANDLES {
-            let rule = format!("it holds over {MAX_HANDLES} WASI handles");
-            return Err(Fault::Misuse(rule));
-        }
-        self.wasi_handles += 1;
-        Ok(Resource::new_own(0))
-    }
 }
 
 impl Datetime {

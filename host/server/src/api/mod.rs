@@ -2,6 +2,7 @@
 
 mod admin;
 mod apps;
+mod changes;
 mod graphs;
 mod runs;
 mod schedules;
@@ -12,7 +13,9 @@ use reprise_core::{Failure, Payload, graph::Diagnostic};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::{admin::*, apps::*, graphs::*, runs::*, schedules::*, secrets::*, workers::*};
+pub use self::{
+    admin::*, apps::*, changes::*, graphs::*, runs::*, schedules::*, secrets::*, workers::*,
+};
 
 /// The header in which the admin names the tenant to act in.
 pub const TENANT_HEADER: &str = "reprise-tenant";

@@ -11,7 +11,7 @@ use reprise_engine::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{FailureSchema, ViewSchema};
+use super::{FailureSchema, ForkedFrom, ViewSchema};
 
 /// A run to start. Starting a retained id again with the same workflow and input returns that run.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -99,6 +99,9 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, format = "uuid")]
     pub continued_as: Option<RunId>,
+    /// Where its history began, if it is a fork.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forked_from: Option<ForkedFrom>,
     /// Its search attributes. Only reading one run gives them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = Object)]
@@ -288,6 +291,11 @@ impl From<&store::Run> for Run {
             history_length: run.position.history_length,
             parent: identity.parent.as_ref().map(|parent| parent.id.clone()),
             continued_as: standing.notes.continued_as,
+            forked_from: standing.notes.forked_from.as_ref().map(|it| ForkedFrom {
+                id: it.id.clone(),
+                run_id: it.run_id,
+                activation: it.activation,
+            }),
             attributes: BTreeMap::new(),
             waiting: None,
             graph: None,

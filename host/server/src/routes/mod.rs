@@ -1,6 +1,7 @@
 //! The routes, and the OpenAPI document that is generated from them.
 
 mod apps;
+mod changes;
 mod events;
 mod graphs;
 mod messages;
@@ -76,6 +77,7 @@ fn all() -> OpenApiRouter<Server> {
         .routes(routes!(describe_api))
         .merge(apps::routes())
         .merge(runs::routes())
+        .merge(changes::routes())
         .merge(messages::routes())
         .merge(graphs::routes())
         .merge(records::routes())

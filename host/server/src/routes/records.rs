@@ -8,7 +8,7 @@ use axum::{
 };
 use futures::{StreamExt, stream};
 use reprise_core::Name;
-use reprise_engine::{Error, Scope};
+use reprise_engine::{Error, Retrace, Scope};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -38,26 +38,43 @@ struct From {
     cursor: Option<i64>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Detail {
+    /// Whether to restore, by replay, the inputs that the history holds only as hashes.
+    #[serde(default)]
+    full: bool,
+}
+
 /// A run's history as JSON Lines, which `reprise replay` reads. Scope: `read`.
 #[utoipa::path(
     get,
     path = "/v1/runs/{id}/history",
-    params(("id" = String, Path), Which),
+    params(("id" = String, Path), Which, Detail),
     responses((status = OK, body = String, content_type = "application/jsonl"))
 )]
 async fn history(
     caller: Caller,
     Path(id): Path<Name>,
     Query(which): Query<Which>,
+    Query(detail): Query<Detail>,
 ) -> Result<Response> {
     let tenant = caller.may(Scope::Read)?.clone();
     let room = tenant.reserve(PAGE_BYTES)?;
     let run = tenant.run(&id, which.run_id).await?;
     let header =
         serde_json::to_vec(&tenant.history_header(&run)).expect("a header has only string keys");
-    let pages = stream::try_unfold((tenant, run, room, 0), async |(tenant, run, room, next)| {
-        let records = tenant.history(&run, next).await?;
-        let state = (tenant, run, room, next + records.len() as u64);
+    let retrace = match detail.full {
+        true => Some(Box::new(tenant.retrace(&run).await?)),
+        false => None,
+    };
+    let state = (tenant, run, retrace, room, 0);
+    let pages = stream::try_unfold(state, async |(tenant, run, mut retrace, room, next)| {
+        let records = match &mut retrace {
+            Some(retrace) => full_page(retrace).await?,
+            None => tenant.history(&run, next).await?,
+        };
+        let state = (tenant, run, retrace, room, next + records.len() as u64);
         Ok::<_, Error>((!records.is_empty()).then(|| (lines(records), state)))
     });
     let body = Body::from_stream(stream::iter([Ok(lines(vec![header]))]).chain(pages));
@@ -83,6 +100,16 @@ async fn logs(
         from.cursor.unwrap_or(0),
     );
     Ok(Json(Logs::new(tenant.logs(&run, cursor).await?, cursor)))
+}
+
+async fn full_page(retrace: &mut Retrace) -> reprise_engine::Result<Vec<Vec<u8>>> {
+    let (mut records, mut bytes) = (Vec::new(), 0);
+    while bytes < PAGE_BYTES
+        && let Some(traced) = retrace.step().await?
+    {
+        bytes += records.push_mut(traced.record.encode()).len();
+    }
+    Ok(records)
 }
 
 fn lines(records: Vec<Vec<u8>>) -> Vec<u8> {

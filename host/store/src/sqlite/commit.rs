@@ -5,7 +5,7 @@ use rusqlite::{Connection, params};
 
 use super::{
     reads,
-    rows::{CLAIMED, encode, execute},
+    rows::{self, CLAIMED, encode, execute},
     versions,
 };
 use crate::{
@@ -61,6 +61,16 @@ impl Commit<'_> {
         let run = &*moment.run;
         if run.position.moments > 1 {
             return self.update(run, moment.standing_changed).map(|()| run.key);
+        }
+        if let Some(prefix) = moment.changes.prefix {
+            let sql = "SELECT count(*) FROM runs JOIN history ON run = key
+                       WHERE key = ?1 AND run_id = ?2 AND number < ?3";
+            let length = run.position.history_length;
+            let params = (prefix.run.0, prefix.run_id.0.as_bytes(), length as i64);
+            if rows::first(self.connection, sql, params, |row| rows::count(row, 0))? != Some(length)
+            {
+                return Err(Error::Stale);
+            }
         }
         if moment.replaces.is_none() {
             return self.insert(run, 0);
@@ -169,6 +179,11 @@ impl Commit<'_> {
 
     fn write_history(&self, key: RunKey, run: &Run, changes: &Changes) -> Result<()> {
         let length = run.position.history_length as i64;
+        if let Some(prefix) = changes.prefix {
+            let sql = "INSERT INTO history
+                       SELECT ?1, number, record FROM history WHERE run = ?2 AND number < ?3";
+            execute(self.connection, sql, (key.0, prefix.run.0, length))?;
+        }
         if changes.truncate_history {
             let sql = "DELETE FROM history WHERE run = ?1 AND number >= ?2";
             execute(self.connection, sql, (key.0, length))?;

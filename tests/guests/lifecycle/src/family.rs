@@ -4,7 +4,7 @@ use reprise_sdk::{ChildCall, prelude::*};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::activities::work;
+use crate::{activities::work, messages::listen};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -75,6 +75,16 @@ pub async fn both((activity, child): (u64, u64)) -> Result<()> {
         outcome?;
     }
     sleep(Duration::from_secs(1000)).await
+}
+
+/// Starts a child, and after the signal `go` tells it who this run is. It returns what the child heard.
+#[workflow]
+pub async fn mentor() -> Result<Value> {
+    let child = listen::child(1).id("child").start().await?;
+    wait_for_signal::<()>("go").await?;
+    let note = (workflow_info().id, uuid4().to_string());
+    signal_workflow(&child.id, "note", &note).await?;
+    Ok(child.await?.remove(0))
 }
 
 impl Birth {

@@ -168,7 +168,43 @@ fn state(state: String) -> String {
     state
 }
 
+#[activity]
+async fn echo(n: u64) -> Result<u64> {
+    Ok(n)
+}
+
+/// Tests change the last letter in the component's bytes, to get other versions of this code.
+static EDITION: [u8; 9] = *b"edition a";
+
+/// Adds up the signals called `add`, each through an activity, until one is 0.
+#[workflow]
+async fn ledger() -> Result<u64> {
+    let edition = std::hint::black_box(&EDITION)[8];
+    let mut sum = 0;
+    loop {
+        let amount: u64 = wait_for_signal("add").await?;
+        if amount == 0 {
+            return Ok(sum);
+        }
+        if edition == b'a' && amount == 13 {
+            std::process::abort();
+        }
+        if edition >= b'b' {
+            println!("adding {amount}");
+        }
+        if edition >= b'c' && patched("pause") {
+            sleep(Duration::ZERO).await?;
+        }
+        sum += match edition {
+            b'd' => echo(amount + 1).await? - 1,
+            _ => echo(amount).await?,
+        };
+    }
+}
+
 export_app!(
+    echo,
+    ledger,
     guardian,
     state,
     in_time,

@@ -2,6 +2,7 @@
 
 mod activities;
 mod children;
+mod forks;
 mod host;
 mod ids;
 mod listing;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reprise_core::{Failure, Payload};
 use reprise_engine::{
-    Error, NewRun,
+    Error, NewFork, NewRun, Upgrade,
     store::{Status, Store},
 };
 use serde_json::{Value, json};
@@ -45,6 +45,33 @@ fn a_bad_value_an_unknown_id_a_second_answer_and_a_closed_run_are_told_apart() {
         host.answer("run", "b-1", json!("")).await.unwrap();
         let closed = refusal("b-1", json!("")).await;
         assert!(matches!(closed, Error::Conflict(it) if it.contains("has closed")));
+    });
+}
+
+#[test]
+fn a_graph_can_be_forked_at_any_activation_and_upgraded_while_it_waits() {
+    cached_and_evicted(async |host| {
+        host.start("run", &asking()).await;
+        host.answer("run", "a-1", json!("first")).await.unwrap();
+        let original = host.tenant.run(&name("run"), None).await.unwrap();
+        for at in 0..original.position.history_length {
+            let fork = NewFork {
+                at: Some(at),
+                id: Some(name(&format!("fork-{at}"))),
+                version: None,
+            };
+            host.tenant.fork(&original, fork).await.unwrap();
+        }
+        tokio::time::sleep(Duration::from_secs(60)).await;
+        host.redeploy().await;
+        let app = &original.identity.workflow.app;
+        let upgraded = host.tenant.upgrade(app, Upgrade::default()).await.unwrap();
+        assert_eq!(upgraded.moved, 1 + original.position.history_length);
+        host.answer("fork-0", "a-1", json!("other")).await.unwrap();
+        for id in ["run", "fork-0"] {
+            host.answer(id, "b-1", json!("")).await.unwrap();
+            assert_eq!(host.finish(id).await.standing.status, Status::Completed);
+        }
     });
 }
 

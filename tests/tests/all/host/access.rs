@@ -15,6 +15,8 @@ enum Needs {
     Nothing,
     AnyToken,
     Scope(&'static str),
+    /// This one, and `read` too.
+    ReadAnd(&'static str),
     EveryScope,
     Admin,
 }
@@ -40,6 +42,8 @@ const ROUTES: &[(&str, &str, Needs, Stranger)] = &[
     ("PUT /v1/apps/{app}", "", Scope("deploy"), OwnThings),
     ("GET /v1/apps/{app}/versions", "", Scope("read"), NotFound),
     ("POST /v1/apps/{app}/promote", r#"{"version":"0"}"#, Scope("deploy"), NotFound),
+    ("POST /v1/apps/{app}/upgrade", "", ReadAnd("deploy"), NotFound),
+    ("POST /v1/runs/{id}/fork", "", ReadAnd("start"), NotFound),
     ("PUT /v1/apps/{app}/graphs/{name}", "{}", Scope("deploy"), NotFound),
     ("POST /v1/runs", r#"{"workflow":"operated/idle"}"#, Scope("start"), NotFound),
     ("GET /v1/runs", "", Scope("read"), OwnThings),
@@ -158,6 +162,10 @@ async fn every_route_refuses_no_token_a_narrower_one_and_another_tenants() {
         let (too_narrow, enough): (Vec<Vec<_>>, Api) = match needs {
             Nothing | AnyToken => (vec![], token(&owner, &["signal"]).await.0),
             Scope(scope) => (vec![all_but(scope)], token(&owner, &[scope]).await.0),
+            ReadAnd(scope) => (
+                vec![all_but(scope), all_but("read")],
+                token(&owner, &[scope, "read"]).await.0,
+            ),
             EveryScope => (SCOPES.map(all_but).into(), owner.clone()),
             Admin => (vec![SCOPES.into()], host.api.clone()),
         };

@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod commands;
 mod crashes;
+mod long_runs;
 mod manual;
 mod new_app;
 mod quotas;

@@ -36,24 +36,47 @@ fn execution_depends_only_on_the_history() {
         ..Config::default()
     });
     println!("PROPTEST_RNG_SEED={}", config.rng_seed);
-    let cases = (program(), vec(vec(event(), 0..4), 1..60));
-    let result = TestRunner::new(config).run(&cases, |(program, batches)| {
-        check(&program, &batches);
+    let cases = (
+        program(),
+        vec(vec(event(), 0..4), 1..60),
+        any::<(u64, u64)>(),
+    );
+    let result = TestRunner::new(config).run(&cases, |(program, batches, (evicts, saves))| {
+        check(&program, &batches, Caching::Snapshots(evicts, saves));
         Ok(())
     });
     result.unwrap_or_else(|failure| panic!("{failure}"));
 }
 
-fn check(program: &Payload, batches: &[Vec<Event>]) {
+#[test]
+fn a_snapshot_that_is_damaged_cut_or_of_another_point_is_not_restored() {
+    let mut run = Run::new("interpret", Caching::Snapshots(0, 1));
+    let start = run.start(r#"["observe", "print", "sleep"]"#.parse().unwrap());
+    run.activate(vec![Job::InitializeWorkflow(start)]).unwrap();
+    let (snapshot, covered) = run.snapshot.unwrap();
+    assert!(snapshot.len() < 32 << 10, "{} bytes", snapshot.len());
+    assert!(run::restore(&snapshot, covered).is_some());
+    assert!(run::restore(&snapshot, covered + 1).is_none());
+    for at in (0..snapshot.len()).step_by(7) {
+        let mut flipped = snapshot.clone();
+        flipped[at] ^= 1;
+        assert!(run::restore(&flipped, covered).is_none());
+        assert!(run::restore(&snapshot[..at], covered).is_none());
+    }
+}
+
+fn check(program: &Payload, batches: &[Vec<Event>], snapshots: Caching) {
     let (live, activations) = run_live(program, batches);
     check_numbering(&live);
     check_updates(&live, &activations);
     run::replay(live.history()).unwrap();
 
-    let evicted = run_again(Caching::Evicted, activations.clone());
-    assert_eq!(evicted.commands, live.commands);
-    assert_eq!(evicted.output, live.output);
-    assert_eq!(evicted.published, live.published);
+    for caching in [Caching::Evicted, snapshots] {
+        let rebuilt = run_again(caching, activations.clone());
+        assert_eq!(rebuilt.commands, live.commands);
+        assert_eq!(rebuilt.output, live.output);
+        assert_eq!(rebuilt.published, live.published);
+    }
 
     let rejected = responses(&live, |it| matches!(it, UpdateResponse::Rejected(_)));
     let mut unrefused = activations;

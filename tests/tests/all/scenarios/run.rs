@@ -35,6 +35,9 @@ struct Guest {
 pub enum Caching {
     Cached,
     Evicted,
+    /// Before activation `n`, it is evicted if bit `n` of the first is set. After it, a snapshot
+    /// is taken if that bit of the second is.
+    Snapshots(u64, u64),
 }
 
 pub struct Run {
@@ -50,6 +53,8 @@ pub struct Run {
     instance: Option<WorkflowInstance>,
     /// The history, encoded as a store keeps it.
     lines: Vec<Vec<u8>>,
+    /// The last snapshot, and how much of the history it covers.
+    pub snapshot: Option<(Vec<u8>, usize)>,
 }
 
 impl Run {
@@ -64,6 +69,7 @@ impl Run {
             workflow: workflow.parse().unwrap(),
             instance: None,
             lines: Vec::new(),
+            snapshot: None,
         }
     }
 
@@ -96,7 +102,7 @@ impl Run {
         };
         start.workflow = workflow.parse().unwrap();
         self.lines[0] = first.encode();
-        self.instance = None;
+        (self.instance, self.snapshot) = (None, None);
     }
 
     pub fn query(&self, name: &str, input: &str) -> Result<Payload, Failure> {
@@ -130,20 +136,44 @@ impl Run {
             jobs,
             ..Activation::default()
         };
-        let mut instance = match self.instance.take() {
+        let is_set = |bits: u64| bits >> (activation.number % 64) & 1 == 1;
+        let (evicts, saves) = match self.caching {
+            Caching::Cached => (false, false),
+            Caching::Evicted => (true, false),
+            Caching::Snapshots(evicts, saves) => (is_set(evicts), is_set(saves)),
+        };
+        let mut instance = match self.instance.take().filter(|_| !evicts) {
             Some(instance) => instance,
-            None => rebuild(self.history())?,
+            None => self.resume()?,
         };
         let activated = GUEST.runtime.block_on(instance.activate(&activation));
         self.output.extend(activated.output);
         let completion = activated.result?;
         self.attention = instance.executor().attention();
-        self.instance = (self.caching == Caching::Cached).then_some(instance);
         self.published = completion.published.or(self.published.take());
         let record = Record::of(activation, &completion.commands);
         self.lines.extend(record.map(|record| record.encode()));
         self.commands.extend_from_slice(&completion.commands);
+        if saves && !self.is_closed() {
+            let taking = instance.snapshot(GUEST.app.version(), self.lines.len() as u64);
+            let snapshot = GUEST
+                .runtime
+                .block_on(taking)
+                .expect("a snapshot holds it all");
+            self.snapshot = Some((snapshot, self.lines.len()));
+        }
+        self.instance = Some(instance);
         Ok(completion.commands)
+    }
+
+    fn resume(&self) -> Result<WorkflowInstance, Failure> {
+        let Some((snapshot, covered)) = &self.snapshot else {
+            return rebuild(self.history());
+        };
+        let mut instance = restore(snapshot, *covered).expect("the snapshot is sound");
+        let rest = self.history().split_off(*covered);
+        GUEST.runtime.block_on(instance.replay(rest))?;
+        Ok(instance)
     }
 }
 
@@ -154,6 +184,11 @@ pub fn version() -> Version {
 
 pub fn replay(history: Vec<Record>) -> Result<(), Failure> {
     rebuild(history).map(drop)
+}
+
+pub fn restore(snapshot: &[u8], covered: usize) -> Option<WorkflowInstance> {
+    let restoring = WorkflowInstance::restore(&GUEST.app, &GUEST.account, covered as u64, snapshot);
+    GUEST.runtime.block_on(restoring)
 }
 
 fn rebuild(history: Vec<Record>) -> Result<WorkflowInstance, Failure> {

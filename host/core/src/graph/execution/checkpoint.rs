@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::{Execution, State};
-use crate::{Activation, Command, Job, Limits, graph::Graph};
+use crate::{Activation, Command, Limits, graph::Graph};
 
 /// Hashed with a checkpoint, so that one of another format fails its check.
 const FORMAT: &str = "reprise graph checkpoint 1";
@@ -21,8 +21,7 @@ pub(super) struct Ledger {
 
 impl Ledger {
     pub fn add(&mut self, activation: &Activation, commands: &[Command]) {
-        let jobs: usize = activation.jobs.iter().map(Job::size).sum();
-        self.unsaved_bytes += jobs + commands.len() * COMMAND_BYTES;
+        self.unsaved_bytes += activation.size() + commands.len() * COMMAND_BYTES;
     }
 }
 

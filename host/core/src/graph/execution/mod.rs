@@ -112,8 +112,14 @@ impl Execution {
 
     /// Runs a recorded activation, and fails if the graph's commands differ from its own.
     pub fn replay(&mut self, record: Record) -> Result<(), Fault> {
+        self.retrace(record).map(drop)
+    }
+
+    /// The same, and gives the commands.
+    pub fn retrace(&mut self, record: Record) -> Result<Completion, Fault> {
         let (activation, matcher) = Matcher::new(record);
-        matcher.finish(&self.activate(&activation)?.commands)
+        let completion = self.activate(&activation)?;
+        matcher.finish(&completion.commands).map(|()| completion)
     }
 
     /// Whether the run has failed in a step that [`Job::RetryStep`] can take up again.
@@ -161,7 +167,7 @@ impl Execution {
             (_, Job::UpdateReceived(answer)) => self.answer(answer),
             (_, Job::CancelWorkflow { .. }) => self.wind_down(Ending::Cancelled),
             // A signal is never refused, but a graph has nothing that waits for one.
-            (_, Job::SignalReceived(_) | Job::UpdateRandomSeed(_)) => {}
+            (_, Job::SignalReceived(_) | Job::UpdateRandomSeed(_) | Job::Forked(_)) => {}
             _ => return Err(Fault::StrayJob("it has a job for a workflow".into())),
         }
         Ok(())

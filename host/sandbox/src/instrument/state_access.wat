@@ -25,6 +25,10 @@
     (global.get $target))
   (func (export "write") (param i32 i32))
 
+  ;; Whether the memory and these globals are all of the guest's state.
+  (func (export "is-whole") (result i32)
+    (i32.const (; is whole ;)))
+
   (func (export "global-count") (result i32)
     (i32.const (; global count ;)))
   (func (export "get-global") (param $index i32) (result i64)

@@ -1,9 +1,11 @@
 //! Gives the host access to a guest's memory and globals, which a component does not export.
 //!
-//! The module that owns the memory is made to export its mutable globals. Then a small module
-//! that imports both is appended, and its functions are lifted as exports of the component.
+//! Its modules are made to export their mutable globals. Then a small module that imports those
+//! and the memory is appended, and its functions are lifted as exports of the component.
 
-use std::{fmt::Write, ops::Range};
+mod hidden_state;
+
+use std::{borrow::Cow, collections::BTreeSet, fmt::Write, mem};
 
 use wasm_encoder::{
     Alias, CanonicalFunctionSection, CanonicalOption, ComponentAliasSection, ComponentExportKind,
@@ -19,20 +21,20 @@ use wasmtime::{Result, error::Context as _};
 use crate::runtime;
 
 /// Part of the cache's key. Raise it with any change to what is added to a component.
-pub(crate) const REVISION: u32 = 2;
+pub(crate) const REVISION: u32 = 3;
 
 /// What the name of each added export begins with.
 pub(crate) const PREFIX: &str = "reprise-state-";
 
 const MAX_GLOBALS: usize = 64;
 
-/// Where the guest's memory comes from.
-struct Owner<'a> {
+/// A core instance that has some of the guest's state.
+struct Source {
     instance: u32,
-    memory: &'a str,
-    module: Range<usize>,
+    globals: Vec<Global>,
 }
 
+#[derive(Clone)]
 struct Global {
     index: u32,
     content: ValType,
@@ -41,22 +43,31 @@ struct Global {
 pub(crate) fn add_state_access(bytes: &[u8]) -> Result<Vec<u8>> {
     let types = Validator::new_with_features(runtime::features()).validate_all(bytes)?;
     let sections = top_level(bytes)?;
-    let owner = find_owner(&sections)?.context("it has no memory")?;
-    let (module, globals) = export_globals(&bytes[owner.module.clone()])?;
+    let memory = find_memory(&sections)?.context("it has no memory")?;
 
-    let mut component = wasm_encoder::Component::new();
+    let (mut component, mut modules) = (wasm_encoder::Component::new(), Vec::new());
     for (id, range) in sections.iter().filter_map(Payload::as_section) {
-        let data = match range == owner.module {
-            true => &module,
-            false => &bytes[range],
-        };
-        component.section(&RawSection { id, data });
+        let mut data = Cow::from(&bytes[range]);
+        if id == ComponentSectionId::CoreModule as u8 {
+            let (module, globals) = export_globals(&data)?;
+            modules.push(globals);
+            data = module.into();
+        }
+        component.section(&RawSection { id, data: &data });
     }
+    // A module that is imported, aliased or exported takes a number too.
+    let are_numbered_in_order = types.as_ref().module_count() as usize == modules.len();
+    let sources = find_sources(&sections, &modules)?;
+    let reachable = sources.iter().map(|it| it.globals.len()).sum::<usize>();
+    let is_whole = are_numbered_in_order
+        && reachable <= MAX_GLOBALS
+        && hidden_state::is_absent(bytes, modules.iter().map(Vec::len).sum())?;
     component.section(&RawSection {
         id: ComponentSectionId::CoreModule.into(),
-        data: &access_module(owner.memory, &globals)?,
+        data: &access_module(memory, &sources, is_whole)?,
     });
-    export_access(&mut component, &types, owner.instance);
+    let instances = sources.iter().map(|it| it.instance).chain([memory.0]);
+    export_access(&mut component, &types, instances.collect());
     Ok(component.finish())
 }
 
@@ -74,49 +85,49 @@ fn top_level(bytes: &[u8]) -> Result<Vec<Payload<'_>>> {
     Ok(sections)
 }
 
-/// Follows the component's first memory back to its module.
-fn find_owner<'a>(sections: &[Payload<'a>]) -> Result<Option<Owner<'a>>> {
-    let (mut modules, mut instances) = (Vec::new(), Vec::new());
+/// The core instance that exports the component's first memory, and the memory's name there.
+fn find_memory<'a>(sections: &[Payload<'a>]) -> Result<Option<(u32, &'a str)>> {
     for section in sections {
-        match section {
-            Payload::ModuleSection {
-                unchecked_range, ..
-            } => modules.push(unchecked_range.clone()),
-            Payload::InstanceSection(reader) => {
-                instances.extend(reader.clone().into_iter().collect::<Result<Vec<_>, _>>()?);
+        let Payload::ComponentAliasSection(reader) = section else {
+            continue;
+        };
+        for alias in reader.clone() {
+            if let ComponentAlias::CoreInstanceExport {
+                kind: ExternalKind::Memory,
+                instance_index,
+                name,
+            } = alias?
+            {
+                return Ok(Some((instance_index, name)));
             }
-            Payload::ComponentAliasSection(reader) => {
-                for alias in reader.clone() {
-                    if let ComponentAlias::CoreInstanceExport {
-                        kind: ExternalKind::Memory,
-                        instance_index,
-                        name,
-                    } = alias?
-                    {
-                        let module = match instances.get(instance_index as usize) {
-                            Some(Instance::Instantiate { module_index, .. }) => {
-                                modules.get(*module_index as usize)
-                            }
-                            _ => None,
-                        };
-                        return Ok(module.map(|module| Owner {
-                            instance: instance_index,
-                            memory: name,
-                            module: module.clone(),
-                        }));
-                    }
-                }
-            }
-            _ => {}
         }
     }
     Ok(None)
 }
 
+/// The instances of those `modules` that have globals.
+fn find_sources(sections: &[Payload], modules: &[Vec<Global>]) -> Result<Vec<Source>> {
+    let readers = sections.iter().filter_map(|section| match section {
+        Payload::InstanceSection(reader) => Some(reader.clone()),
+        _ => None,
+    });
+    let mut sources = Vec::new();
+    for (instance, made) in (0..).zip(readers.flatten()) {
+        if let Instance::Instantiate { module_index, .. } = made?
+            && let Some(globals) = modules.get(module_index as usize)
+            && !globals.is_empty()
+        {
+            let globals = globals.clone();
+            sources.push(Source { instance, globals });
+        }
+    }
+    Ok(sources)
+}
+
 /// The module with its mutable numeric globals exported, and those globals.
 fn export_globals(bytes: &[u8]) -> Result<(Vec<u8>, Vec<Global>)> {
     let mut module = wasm_encoder::Module::new();
-    let (mut globals, mut index) = (Vec::new(), 0);
+    let (mut globals, mut index, mut exported) = (Vec::new(), 0, Vec::new());
     for payload in Parser::new(0).parse_all(bytes) {
         let payload = payload?;
         match &payload {
@@ -145,6 +156,7 @@ fn export_globals(bytes: &[u8]) -> Result<(Vec<u8>, Vec<Global>)> {
                     index.encode(data);
                 }
                 module.section(&RawSection { id, data });
+                exported = mem::take(&mut globals);
                 continue;
             }
             _ => {}
@@ -154,7 +166,7 @@ fn export_globals(bytes: &[u8]) -> Result<(Vec<u8>, Vec<Global>)> {
             module.section(&RawSection { id, data });
         }
     }
-    Ok((module.finish(), globals))
+    Ok((module.finish(), exported))
 }
 
 /// The instructions that turn a value into 64 bits, and back.
@@ -171,12 +183,20 @@ fn conversions(content: ValType) -> Option<(&'static str, &'static str)> {
     })
 }
 
-fn access_module(memory: &str, globals: &[Global]) -> Result<Vec<u8>> {
+fn access_module(
+    (owner, memory): (u32, &str),
+    sources: &[Source],
+    is_whole: bool,
+) -> Result<Vec<u8>> {
+    let globals = sources
+        .iter()
+        .flat_map(|source| source.globals.iter().map(|it| (source.instance, it)));
+    let globals = Vec::from_iter(globals.take(MAX_GLOBALS));
     let (mut imports, mut getters, mut setters) = (String::new(), String::new(), String::new());
-    for (at, Global { index, content }) in globals.iter().enumerate() {
+    for (at, (instance, Global { index, content })) in globals.iter().enumerate() {
         let (to_bits, from_bits) = conversions(*content).unwrap_or_default();
         let when = format!("(i32.eq (local.get $index) (i32.const {at})) if");
-        let import = format!(r#""guest" "{PREFIX}{index}""#);
+        let import = format!(r#""{instance}" "{PREFIX}{index}""#);
         writeln!(imports, "(import {import} (global (mut {content})))")?;
         writeln!(getters, "{when} global.get {at} {to_bits} return end")?;
         writeln!(
@@ -186,7 +206,8 @@ fn access_module(memory: &str, globals: &[Global]) -> Result<Vec<u8>> {
     }
     let memory: String = memory.bytes().map(|byte| format!("\\{byte:02x}")).collect();
     let text = include_str!("state_access.wat")
-        .replace(r#""memory""#, &format!(r#""{memory}""#))
+        .replace(r#""guest" "memory""#, &format!(r#""{owner}" "{memory}""#))
+        .replace("(; is whole ;)", &u8::from(is_whole).to_string())
         .replace("(; global imports ;)", &imports)
         .replace("(; global count ;)", &globals.len().to_string())
         .replace("(; global getters ;)", &getters)
@@ -195,12 +216,14 @@ fn access_module(memory: &str, globals: &[Global]) -> Result<Vec<u8>> {
 }
 
 /// Instantiates the module that was just appended, and lifts its functions.
-fn export_access(component: &mut wasm_encoder::Component, before: &Types, owner: u32) {
+fn export_access(component: &mut wasm_encoder::Component, before: &Types, sources: BTreeSet<u32>) {
     let before = before.as_ref();
     let mut instances = InstanceSection::new();
     instances.instantiate(
         before.module_count(),
-        [("guest", ModuleArg::Instance(owner))],
+        sources
+            .iter()
+            .map(|it| (it.to_string(), ModuleArg::Instance(*it))),
     );
 
     let mut aliases = ComponentAliasSection::new();
@@ -219,12 +242,18 @@ fn export_access(component: &mut wasm_encoder::Component, before: &Types, owner:
     let mut types = ComponentTypeSection::new();
     types.defined_type().list(PrimitiveValType::U8);
     let list = ComponentValType::Type(before.component_type_count());
-    let [word, bits] = [PrimitiveValType::U32, PrimitiveValType::U64].map(ComponentValType::from);
+    let [flag, word, bits] = [
+        PrimitiveValType::Bool,
+        PrimitiveValType::U32,
+        PrimitiveValType::U64,
+    ]
+    .map(ComponentValType::from);
     let functions: [(_, &[_], _, &[_]); _] = [
         ("view", &[], Some(list), &[memory, after_view]),
         ("grow", &[("pages", word)], None, &[]),
         ("seek", &[("offset", word)], None, &[]),
         ("write", &[("bytes", list)], None, &[memory, realloc]),
+        ("is-whole", &[], Some(flag), &[]),
         ("global-count", &[], Some(word), &[]),
         ("get-global", &[("index", word)], Some(bits), &[]),
         ("set-global", &[("index", word), ("bits", bits)], None, &[]),
