@@ -1,12 +1,14 @@
 # Every cargo command names the whole workspace, so that features resolve one way and wasmtime is
-# built once for each profile. Only `test-temporal` and `lint` compile Temporal's crates.
+# built once for each profile. Only `lint` and the `*-temporal` targets compile Temporal's crates.
 HOST := --workspace --exclude reprise-temporal
 
 TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
 export REPRISE_BIN := $(TARGET_DIR)/debug/reprise
 DEMO := $(REPRISE_BIN) --data $(TARGET_DIR)/demo
+TEMPORAL_TOOLS := $(TARGET_DIR)/temporal-tools
+WITH_TEMPORAL := PATH="$(TEMPORAL_TOOLS)/python/bin:$(TEMPORAL_TOOLS)/cli/bin:$$PATH"
 
-.PHONY: run test lint bench install build wasm-target
+.PHONY: run test lint bench install build wasm-target test-temporal bench-temporal temporal-tools
 
 # Runs the order example, then replays its history.
 run: build
@@ -18,13 +20,19 @@ run: build
 test: build
 	cargo test $(HOST)
 
+test-temporal: wasm-target temporal-tools
+	$(WITH_TEMPORAL) cargo test --workspace --test temporal
+
 lint: wasm-target
 	cargo fmt --all --check
-	cargo clippy $(HOST) --all-targets -- -D warnings
+	cargo clippy --workspace --all-targets -- -D warnings
 	cargo clippy --target wasm32-wasip2 --package reprise-sdk $(GUESTS) -- -D warnings
 
 bench: wasm-target
 	cargo bench $(HOST) --bench all -- $(CASES)
+
+bench-temporal: wasm-target temporal-tools
+	$(WITH_TEMPORAL) cargo bench --workspace --bench temporal
 
 install: wasm-target
 	cargo install --locked --path host/cli
@@ -34,5 +42,8 @@ build: wasm-target
 
 wasm-target:
 	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
+
+temporal-tools:
+	@.ci/temporal-tools $(TEMPORAL_TOOLS)
 
 GUESTS = $(addprefix --package ,$(notdir $(patsubst %/src/lib.rs,%,$(wildcard examples/*/src/lib.rs tests/guests/*/src/lib.rs))))

@@ -81,7 +81,9 @@ pub fn binary() -> &'static Path {
         }
         // The whole workspace, so that features resolve as they did for this program.
         cargo.args(["build", "--quiet", "--workspace", "--bins"]);
-        cargo.args(["--exclude", "reprise-temporal"]);
+        if !env::var("CARGO_PKG_NAME").is_ok_and(|tested| tested == "reprise-temporal") {
+            cargo.args(["--exclude", "reprise-temporal"]);
+        }
         cargo.args(profile.ends_with("release").then_some("--release"));
         cargo.arg("--target-dir").arg(guests::target_directory());
         let built = Ran::of(cargo.current_dir(guests::workspace()));
@@ -180,8 +182,11 @@ impl Home {
         command.stderr(fs::File::create(&log).expect("the log can be made"));
         let mut process = Process::start(&mut command);
         let url = eventually("the host to serve", || {
-            let exit = process.0.try_wait().expect("it can be waited for");
-            assert!(exit.is_none(), "it quit: {:?}", fs::read_to_string(&log));
+            assert!(
+                !process.has_ended(),
+                "it quit: {:?}",
+                fs::read_to_string(&log)
+            );
             fs::read_to_string(&address).ok()
         });
         let token = fs::read_to_string(self.path().join("admin.token"));
@@ -235,6 +240,11 @@ impl Process {
     pub fn end(&mut self, signal: Signal) -> ExitStatus {
         kill_process(Pid::from_child(&self.0), signal).expect("the process is there");
         self.0.wait().expect("it can be waited for")
+    }
+
+    /// Whether it has ended.
+    pub fn has_ended(&mut self) -> bool {
+        self.0.try_wait().expect("it can be waited for").is_some()
     }
 
     /// A figure of `/proc/PID/status` in MiB, such as `VmRSS` or its peak `VmHWM`.

@@ -3,12 +3,10 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Context, Result};
-use figment::{
-    Figment,
-    providers::{Env, Format, Toml},
-};
+use figment::Figment;
 use reprise_core::{Limits, Name};
 use reprise_engine::{Engine, Grants, Policy, Quotas};
+use reprise_sandbox::settings;
 use serde::Deserialize;
 
 use crate::{Globals, data::Data, exit::usage};
@@ -54,19 +52,10 @@ pub enum LogFormat {
 }
 
 impl Config {
-    /// `REPRISE_LIMITS__PAYLOAD` overrides `limits.payload`, and so on.
     pub fn load(globals: &Globals, data: &Data) -> Result<Self> {
         let default = Some(data.path().join("config.toml")).filter(|path| path.exists());
-        let mut sources = Figment::new();
-        if let Some(path) = globals.config.clone().or(default) {
-            sources = sources.merge(Toml::file_exact(path));
-        }
-        let overrides = Env::prefixed("REPRISE_").filter(|key| key.as_str().contains("__"));
-        let config = Self::extract(&sources.merge(overrides.split("__")));
-        // figment puts the name of its profile before each key, where it would read as a tenant's.
-        let explain =
-            |error: anyhow::Error| format!("{error:#}").replacen("key \"default.", "key \"", 1);
-        config.map_err(|error| usage(format!("the configuration is wrong: {}", explain(error))))
+        let sources = settings::sources(globals.config.clone().or(default));
+        Self::extract(&sources).map_err(|error| usage(settings::explain(error)))
     }
 
     /// What a tenant's tables leave out comes from the tables for all.

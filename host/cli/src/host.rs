@@ -21,9 +21,6 @@ use crate::{
 const GRACE: Duration = Duration::from_secs(5);
 const ANY_LOOPBACK_PORT: &str = "127.0.0.1:0";
 
-/// The argument with which this program is the child that compiles one component.
-pub const COMPILE_WORKER: &str = "compile-worker";
-
 pub struct Host {
     pub url: String,
     pub role: Role,
@@ -103,16 +100,7 @@ impl Host {
 }
 
 pub fn sandbox(data: &Data) -> Result<Arc<Sandbox>> {
-    // Unlike this program's path, the link still leads to it after an upgrade has replaced the file.
-    let program = match cfg!(target_os = "linux") {
-        true => "/proc/self/exe".into(),
-        false => std::env::current_exe()?,
-    };
-    Ok(Sandbox::with_compile_worker(
-        data.cache.clone(),
-        program,
-        &[COMPILE_WORKER],
-    )?)
+    Ok(Sandbox::with_own_compile_worker(data.cache.clone())?)
 }
 
 pub fn is_in_use(error: &anyhow::Error) -> bool {

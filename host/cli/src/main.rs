@@ -57,11 +57,8 @@ struct Globals {
 }
 
 fn main() -> ExitCode {
-    if std::env::args_os()
-        .nth(1)
-        .is_some_and(|first| first == host::COMPILE_WORKER)
-    {
-        return reprise_sandbox::compile_worker();
+    if let Some(code) = reprise_sandbox::compile_worker() {
+        return code;
     }
     let cli = Cli::parse();
     // It fails only if a provider is installed already.

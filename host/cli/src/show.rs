@@ -9,6 +9,7 @@ use std::{
 use comfy_table::{Table, presets};
 use indicatif::ProgressBar;
 use reprise_core::Failure;
+pub use reprise_core::printable;
 use serde::Serialize;
 
 /// A result, on stdout.
@@ -62,10 +63,7 @@ pub fn spinner(message: impl Display) -> ProgressBar {
 }
 
 pub fn failure(failure: &Failure) -> String {
-    match &failure.backtrace {
-        Some(backtrace) => format!("{failure}\n{backtrace}"),
-        None => failure.to_string(),
-    }
+    failure.with_backtrace()
 }
 
 pub fn time(time: jiff::Timestamp) -> String {
@@ -75,16 +73,4 @@ pub fn time(time: jiff::Timestamp) -> String {
 pub fn joined(items: impl IntoIterator<Item = impl Display>) -> String {
     let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
     items.join(", ")
-}
-
-pub fn printable(text: impl Display) -> String {
-    let mut shown = String::new();
-    for character in text.to_string().chars() {
-        match character {
-            '\n' | '\t' => shown.push(character),
-            _ if character.is_control() => shown.extend(character.escape_default()),
-            _ => shown.push(character),
-        }
-    }
-    shown
 }

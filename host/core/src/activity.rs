@@ -116,9 +116,15 @@ impl ActivityOptions {
         Some(failed.retry_after.unwrap_or_else(|| self.backoff(task)))
     }
 
-    fn backoff(&self, task: &ActivityTask) -> Millis {
+    /// The delay from which the backoff doubles, and the one at which it stops.
+    pub fn backoff_bounds(&self) -> (Millis, Millis) {
         let first = self.backoff.unwrap_or(Self::BACKOFF);
         let cap = self.max_backoff.unwrap_or(Self::MAX_BACKOFF.max(first));
+        (first, cap)
+    }
+
+    fn backoff(&self, task: &ActivityTask) -> Millis {
+        let (first, cap) = self.backoff_bounds();
         let doublings = task.attempt.saturating_sub(1).min(64);
         // Never zero, or a failing activity would spin for ever.
         let delay = first.ms().max(1) as f64 * 2f64.powi(doublings as i32) * task.jitter();

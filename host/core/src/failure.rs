@@ -81,6 +81,14 @@ impl Failure {
         self.kind == Self::CANCELLED
     }
 
+    /// Its message, and below that its backtrace if it has one.
+    pub fn with_backtrace(&self) -> String {
+        match &self.backtrace {
+            Some(backtrace) => format!("{self}\n{backtrace}"),
+            None => self.to_string(),
+        }
+    }
+
     /// The bytes of its message and details.
     pub fn size(&self) -> usize {
         self.message.len() + self.details.as_ref().map_or(0, Payload::size)

@@ -19,6 +19,7 @@ mod ids;
 mod limits;
 mod manifest;
 mod payload;
+mod text;
 mod thread_id;
 mod time;
 
@@ -32,5 +33,6 @@ pub use ids::{BadName, Name, RunId, Seq, Version};
 pub use limits::{Exceeded, Limits};
 pub use manifest::{Manifest, NodeDeclaration, QueryDeclaration};
 pub use payload::{BadPayload, Payload};
+pub use text::{listing, printable};
 pub use thread_id::ThreadId;
 pub use time::{Millis, Timestamp};

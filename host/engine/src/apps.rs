@@ -6,11 +6,12 @@ use parking_lot::Mutex;
 use reprise_core::{
     Failure, Name, Payload, Version,
     graph::{Execution, Graph},
+    listing,
 };
 use reprise_sandbox::App;
 use reprise_store::{AppVersion, Current, WorkflowName};
 
-use crate::{Error, Result, Tenant, cache::Cache, error::listing};
+use crate::{Error, Result, Tenant, cache::Cache};
 
 const LOADED_VERSIONS: usize = 1024;
 const LOADED_GRAPH_BYTES: usize = 1 << 30;

@@ -67,14 +67,3 @@ impl From<LoadError> for Error {
         }
     }
 }
-
-/// Some of `names`, for an error that lists what there is.
-pub(crate) fn listing<'a>(names: impl IntoIterator<Item = &'a Name>) -> String {
-    const SHOWN: usize = 50;
-    let names: Vec<&str> = names.into_iter().map(|name| &**name).collect();
-    match names.len() {
-        0 => "none".to_owned(),
-        1..=SHOWN => names.join(", "),
-        all => format!("{} and {} more", names[..SHOWN].join(", "), all - SHOWN),
-    }
-}

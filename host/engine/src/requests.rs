@@ -2,13 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use reprise_core::{Failure, Job, Name, Outcome, Payload, RunId, Update, UpdateResponse, Version};
+use reprise_core::{
+    Failure, Job, Name, Outcome, Payload, RunId, Update, UpdateResponse, Version, listing,
+};
 use reprise_store::{Run, Status};
 use tokio::{sync::oneshot, time::timeout};
 
 use crate::{
     Error, NewRun, NewSignal, Result, Tenant, Watch,
-    error::listing,
     mail::{Action, Mail, Message, Opening, Reply, Request},
     watch::Interest,
 };

@@ -1,6 +1,6 @@
 //! Runs one activity attempt: in its turn, under its deadline.
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use async_trait::async_trait;
 use futures::FutureExt;
@@ -8,15 +8,9 @@ use reprise_core::{
     ActivityFailure, ActivityOptions, AttemptResult, Failure, Millis, Name, Timestamp,
 };
 use reprise_sandbox::{Account, App, Attempt, HeldMemory};
-use tokio::{
-    sync::mpsc::UnboundedSender,
-    time::{Instant, sleep, timeout},
-};
+use tokio::sync::mpsc::UnboundedSender;
 
 use crate::{Tenant, mail::Mail};
-
-/// Each report of progress is a commit, so they are spaced out.
-const HEARTBEAT_SPACING: Duration = Duration::from_millis(200);
 
 /// Runs activity attempts natively, or decides how the sandbox does.
 #[async_trait]
@@ -74,7 +68,7 @@ impl Sandboxed {
         tokio::select! {
             biased;
             result = self.app.run_activity(account, attempt) => Some(result),
-            _ = watchdog(attempt, &self.options, || {}) => None,
+            _ = attempt.overdue(&self.options, || {}) => None,
         }
     }
 
@@ -101,7 +95,7 @@ impl Launch {
             tokio::select! {
                 biased;
                 result = self.work(&tenant) => result,
-                overdue = watchdog(&self.attempt, &self.options, tell_driver) => Err(overdue.into()),
+                overdue = self.attempt.overdue(&self.options, tell_driver) => Err(overdue.into()),
             }
         };
         let failed = result.as_ref().err();
@@ -136,20 +130,4 @@ impl Launch {
         let result = AssertUnwindSafe(work).catch_unwind().await;
         result.unwrap_or_else(|_| Err(panicked().into()))
     }
-}
-
-/// Passes heartbeats on, and returns when the attempt is overdue.
-async fn watchdog(attempt: &Attempt, options: &ActivityOptions, on_beat: impl Fn()) -> Failure {
-    let started = Instant::now();
-    let mut allowed = Duration::from(options.time_allowed(Millis::default()));
-    while !allowed.is_zero() && timeout(allowed, attempt.beaten()).await.is_ok() {
-        on_beat();
-        allowed = options.time_allowed(started.elapsed().into()).into();
-        let spacing = allowed.min(HEARTBEAT_SPACING) / 2;
-        sleep(spacing).await;
-        allowed -= spacing;
-    }
-    let (task, elapsed) = (&attempt.task, Millis::from(started.elapsed()));
-    let message = format!("activity `{}` timed out after {elapsed}", task.activity);
-    Failure::new(Failure::TIMEOUT, message)
 }

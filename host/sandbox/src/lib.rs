@@ -5,6 +5,8 @@
 //! what its [`Grants`] allow. Both are bounded by an [`Account`], and take turns on the CPU once they
 //! prove slow.
 
+pub mod settings;
+
 mod account;
 mod activity;
 mod app;

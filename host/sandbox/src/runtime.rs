@@ -37,15 +37,21 @@ impl Sandbox {
     }
 
     /// A sandbox that compiles each component in a child process, under the account's
-    /// `compile_time` and `compile_memory`. With these arguments and an empty environment,
-    /// `program` must call [`compile_worker`](crate::compile_worker).
-    pub fn with_compile_worker(
-        cache: PathBuf,
-        program: PathBuf,
-        arguments: &[&str],
-    ) -> Result<Arc<Self>, LoadError> {
-        let arguments = arguments.iter().map(Into::into).collect();
-        Self::start(cache, Some(Worker { program, arguments }))
+    /// `compile_time` and `compile_memory`. `program` must call
+    /// [`compile_worker`](crate::compile_worker).
+    pub fn with_compile_worker(cache: PathBuf, program: PathBuf) -> Result<Arc<Self>, LoadError> {
+        Self::start(cache, Some(Worker { program }))
+    }
+
+    /// The same, with this very program as the child.
+    pub fn with_own_compile_worker(cache: PathBuf) -> Result<Arc<Self>, LoadError> {
+        let lost = |error| LoadError::Runtime(format!("cannot find this program: {error}"));
+        // Unlike its path, the link still leads to it after an upgrade has replaced the file.
+        let program = match cfg!(target_os = "linux") {
+            true => "/proc/self/exe".into(),
+            false => std::env::current_exe().map_err(lost)?,
+        };
+        Self::with_compile_worker(cache, program)
     }
 
     /// An account whose slow guests and compiles take turns with those of every other.

@@ -1,15 +1,24 @@
 //! What a running attempt shares with whoever runs it.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering::Relaxed},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
 };
 
 use parking_lot::Mutex;
-use reprise_core::{ActivityTask, Payload};
-use tokio::sync::Notify;
+use reprise_core::{ActivityOptions, ActivityTask, Failure, Millis, Payload};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep, timeout},
+};
 
 use crate::output::Output;
+
+/// Each report of progress is stored, so they are spaced out.
+const HEARTBEAT_SPACING: Duration = Duration::from_millis(200);
 
 /// One attempt of an activity, while it runs. It outlives the instance, so the output and the
 /// progress of an attempt that timed out are not lost.
@@ -41,9 +50,20 @@ impl Attempt {
         self.is_cancelled()
     }
 
-    /// Waits for a heartbeat since the last time that this returned.
-    pub async fn beaten(&self) {
-        self.beaten.notified().await;
+    /// Passes heartbeats on to `on_beat`, and returns when the attempt is overdue.
+    pub async fn overdue(&self, options: &ActivityOptions, on_beat: impl Fn()) -> Failure {
+        let started = Instant::now();
+        let mut allowed = Duration::from(options.time_allowed(Millis::default()));
+        while !allowed.is_zero() && timeout(allowed, self.beaten.notified()).await.is_ok() {
+            on_beat();
+            allowed = options.time_allowed(started.elapsed().into()).into();
+            let spacing = allowed.min(HEARTBEAT_SPACING) / 2;
+            sleep(spacing).await;
+            allowed -= spacing;
+        }
+        let (task, elapsed) = (&self.task, Millis::from(started.elapsed()));
+        let message = format!("activity `{}` timed out after {elapsed}", task.activity);
+        Failure::new(Failure::TIMEOUT, message)
     }
 
     /// The last heartbeat's progress, unless it was taken before.

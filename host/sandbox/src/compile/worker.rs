@@ -2,7 +2,6 @@
 
 use std::{
     env,
-    ffi::OsString,
     fs::File,
     io::{self, Read, Seek, Write},
     path::{Path, PathBuf},
@@ -18,6 +17,8 @@ use wasmtime::Engine;
 use super::{LoadError, translate};
 use crate::runtime;
 
+/// What tells a program that it is the child.
+const ARGUMENT: &str = "compile-worker";
 /// The child caps itself: doing so between `fork` and `exec` would copy the host's page tables.
 const MEMORY_VARIABLE: &str = "REPRISE_COMPILE_BYTES";
 /// This only ends a child whose parent has died.
@@ -31,12 +32,16 @@ const POLL: Duration = Duration::from_millis(10);
 /// A program that calls [`compile_worker`].
 pub(crate) struct Worker {
     pub program: PathBuf,
-    pub arguments: Vec<OsString>,
 }
 
-/// The whole of a compiler process: it reads a component on stdin and writes its native code on
-/// stdout. It blocks, and the process must then exit with the code that it returns.
-pub fn compile_worker() -> ExitCode {
+/// For the top of `main`. If this process was started as a compiler, it reads a component on stdin,
+/// writes its native code on stdout, and returns the code with which the process must exit.
+pub fn compile_worker() -> Option<ExitCode> {
+    let is_compiler = env::args_os().nth(1).is_some_and(|first| first == ARGUMENT);
+    is_compiler.then(compile)
+}
+
+fn compile() -> ExitCode {
     match work() {
         Ok(Ok(())) => ExitCode::SUCCESS,
         Ok(Err(refusal)) => {
@@ -130,7 +135,7 @@ impl Worker {
         let cpu_seconds = seconds.saturating_mul(runtime::cores() as u64);
         let mut command = Command::new(&self.program);
         command
-            .args(&self.arguments)
+            .arg(ARGUMENT)
             .env_clear()
             .env(MEMORY_VARIABLE, limits.compile_memory.0.to_string())
             .env(CPU_VARIABLE, cpu_seconds.to_string());

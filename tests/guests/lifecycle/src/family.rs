@@ -47,6 +47,21 @@ pub async fn relay(legs: u32) -> Result<String> {
     continue_as_new(legs - 1).await
 }
 
+/// Sleeps until it is cancelled. The first run continues as new all the same.
+#[workflow]
+pub async fn heir(is_first: bool) -> Result<()> {
+    if is_first {
+        publish_state("bequeathed");
+        upsert_search_attributes([("owner", "first")]);
+        upsert_search_attributes([("estate", "all")]);
+    }
+    let slept = sleep(Duration::from_secs(3600)).await;
+    match is_first {
+        true => continue_as_new(false).await,
+        false => slept,
+    }
+}
+
 /// Has the outcome of its child, whose id is `child`.
 #[workflow]
 pub async fn parent(birth: Birth) -> Result<Value> {

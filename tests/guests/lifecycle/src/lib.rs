@@ -14,7 +14,7 @@ use troubled::*;
 #[rustfmt::skip]
 export_app!(
     call, flaky, work, crawl, explode, spin, embed, fetch,
-    nap, daily, refuse, relay, parent, founder, both, mentor,
+    nap, daily, refuse, relay, heir, parent, founder, both, mentor,
     desk, collect, listen, tell, tagged, published,
     fragile, trapping,
 );

@@ -85,8 +85,7 @@ async fn an_oversized_component_is_refused_with_the_limit_named() {
 async fn a_worker_compiles_within_its_caps_and_only_an_app_enters_the_cache() {
     let cache = tempfile::tempdir().unwrap();
     let program = reprise_tests::host::binary().into();
-    let sandbox =
-        Sandbox::with_compile_worker(cache.path().into(), program, &["compile-worker"]).unwrap();
+    let sandbox = Sandbox::with_compile_worker(cache.path().into(), program).unwrap();
     let bench = || guests::component("bench");
 
     refuses_bad_components(&sandbox).await;
