@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use reprise_core::{
     Command, Failure, Job, Name, Payload, Timestamp, Update, UpdateResponse,
-    graph::{Event, View},
-    history::Record,
+    graph::{Event, Graph, View},
 };
 use reprise_store::Run;
 
@@ -82,15 +81,24 @@ impl Tenant {
         Ok(Some(view))
     }
 
+    /// The graph that a run is of, unless it is of a workflow or its code no longer loads.
+    pub async fn graph_of(&self, run: &Run) -> Result<Option<Arc<Graph>>> {
+        if !self.is_graph(run).await? {
+            return Ok(None);
+        }
+        let (app, version) = (&run.identity.workflow.app, &run.standing.version);
+        match self.code(app, version).await {
+            Err(error @ Error::Unavailable(_)) => Err(error),
+            code => Ok(code.ok().and_then(|code| code.graph)),
+        }
+    }
+
     /// Some events of a graph's run from `cursor` on. The first cursor is 0.
     pub async fn events(&self, run: &Run, cursor: u64) -> Result<EventPage> {
         self.expect_graph(run).await?;
         let (mut events, mut next) = (Vec::new(), cursor);
         while events.is_empty() && next < run.position.history_length {
-            for line in self.history(run, next).await? {
-                let damaged =
-                    |error| Error::Unavailable(format!("the history is damaged: {error}"));
-                let record = Record::decode(&line).map_err(damaged)?;
+            for record in self.records(run, next, usize::MAX).await? {
                 let time = record.activation.time;
                 for command in record.commands {
                     if let Command::RecordEvent { step, event } = command {

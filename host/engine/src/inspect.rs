@@ -1,15 +1,16 @@
 //! What callers can read of runs. All of it comes from the store, so all of it is durable.
 
 use reprise_core::{
-    Job, Name, Payload, RunId, Seq,
+    Job, Name, Payload, RunId, Seq, Start,
     executor::Attention,
-    history::{self, Header},
+    history::{self, Header, Record},
 };
 use reprise_store::{Filter, LogChunk, Posted, Run, Task};
 
 use crate::{Error, Result, Tenant};
 
 const TASKS_SHOWN: usize = 100;
+const LIGHT_DECODE_BYTES: usize = 512 << 10;
 
 /// What a run is waiting for.
 #[derive(Debug, Default)]
@@ -55,6 +56,18 @@ impl Tenant {
         Ok(description)
     }
 
+    /// How a run began. One that was ended before its first activation no longer knows.
+    pub async fn beginning(&self, run: &Run) -> Result<Option<Start>> {
+        let first = match self.records(run, 0, 1).await?.pop() {
+            Some(record) => record.activation.jobs.into_iter().next(),
+            None => (self.store().inbox(run.key).await?.jobs.into_iter().next()).map(|it| it.job),
+        };
+        Ok(match first {
+            Some(Job::InitializeWorkflow(start)) => Some(*start),
+            _ => None,
+        })
+    }
+
     /// The tenant's runs that match, newest first and without their outcomes.
     pub async fn list(&self, filter: Filter) -> Result<Vec<Run>> {
         Ok(self.store().list(self.name(), filter).await?)
@@ -86,6 +99,16 @@ impl Tenant {
             return Err(Error::Conflict(message));
         }
         Ok(records)
+    }
+
+    /// The same, decoded, and at most so many.
+    pub async fn records(&self, run: &Run, from: u64, most: usize) -> Result<Vec<Record>> {
+        let mut lines = self.history(run, from).await?;
+        lines.truncate(most);
+        let is_heavy = lines.iter().map(Vec::len).sum::<usize>() > LIGHT_DECODE_BYTES;
+        let decode = || lines.iter().map(|line| Record::decode(line)).collect();
+        let records: Result<_, _> = self.0.account.compute_for_free(is_heavy, decode).await;
+        records.map_err(|error| Error::Unavailable(format!("the history is damaged: {error}")))
     }
 
     /// Some of what a run printed after cursor `after`, each chunk with its cursor.

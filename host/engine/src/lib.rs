@@ -21,6 +21,7 @@ mod lanes;
 mod mail;
 mod native;
 mod options;
+mod passes;
 mod program;
 mod quotas;
 mod registry;
@@ -52,6 +53,7 @@ pub use self::{
     mail::{NewRun, NewSignal},
     native::NativeActivities,
     options::{Options, Policy, Simulation},
+    passes::{Holder, PassKind, Passes},
     quotas::Quotas,
     releases::Release,
     requests::{Started, UpdateStatus},

@@ -1,6 +1,6 @@
 //! What a tenant has deployed.
 
-use reprise_core::{Name, Timestamp, Version};
+use reprise_core::{Manifest, Name, Timestamp, Version};
 
 use crate::{Error, Result, Tenant};
 
@@ -34,6 +34,12 @@ impl Tenant {
             created_at,
         });
         Ok(releases.collect())
+    }
+
+    /// What a version of an app holds, without loading its code. A graph's version has none.
+    pub async fn manifest(&self, app: &Name, version: &Version) -> Result<Option<Manifest>> {
+        let stored = self.store().version(self.name(), app, version).await?;
+        Ok(stored.map(|stored| stored.manifest))
     }
 
     /// The one version of an app whose hash begins with `prefix`.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use axum::{
     extract::FromRequestParts,
-    http::{StatusCode, header, request::Parts},
+    http::{HeaderMap, StatusCode, header, request::Parts},
 };
-use reprise_engine::{Scope, Tenant, Token};
+use reprise_engine::{Holder, Scope, Tenant, Token};
 use subtle::ConstantTimeEq;
 
 use crate::{
@@ -17,6 +17,7 @@ use crate::{
 };
 
 /// A request's valid token, and the tenant that it acts in.
+#[derive(Clone)]
 pub(crate) struct Caller {
     tenant: Tenant,
     /// `None` for the admin.
@@ -51,13 +52,35 @@ impl Caller {
     }
 }
 
+impl From<Holder> for Caller {
+    fn from(Holder { tenant, token }: Holder) -> Self {
+        Self { tenant, token }
+    }
+}
+
+impl From<Caller> for Holder {
+    fn from(Caller { tenant, token }: Caller) -> Self {
+        Self { tenant, token }
+    }
+}
+
 impl FromRequestParts<Server> for Caller {
     type Rejection = Box<Problem>;
 
     async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self> {
-        let unauthorized = |detail| problem(StatusCode::UNAUTHORIZED, detail);
+        // The console has found it from a session.
+        if let Some(caller) = parts.extensions.remove() {
+            return Ok(caller);
+        }
         let secret =
             bearer(parts).ok_or_else(|| unauthorized("send `Authorization: Bearer TOKEN`"))?;
+        Self::of(server, secret, &parts.headers).await
+    }
+}
+
+impl Caller {
+    /// Whoever has this token, in the tenant that `headers` name or else in its own.
+    pub async fn of(server: &Server, secret: &str, headers: &HeaderMap) -> Result<Self> {
         let engine = server.engine();
         let token = match secret
             .as_bytes()
@@ -70,7 +93,7 @@ impl FromRequestParts<Server> for Caller {
                 Some(token.ok_or_else(|| unauthorized("the token is unknown or was revoked"))?)
             }
         };
-        let tenant = match (&token, name_header(&parts.headers, TENANT_HEADER)?) {
+        let tenant = match (&token, name_header(headers, TENANT_HEADER)?) {
             (None, None) => engine.default_tenant(),
             (Some(token), None) => engine.tenant(&token.tenant),
             (token, Some(name)) => {
@@ -85,6 +108,10 @@ impl FromRequestParts<Server> for Caller {
         };
         Ok(Self { tenant, token })
     }
+}
+
+fn unauthorized(detail: &str) -> Box<Problem> {
+    problem(StatusCode::UNAUTHORIZED, detail)
 }
 
 fn bearer(parts: &Parts) -> Option<&str> {

@@ -19,9 +19,9 @@ use crate::{
 };
 
 /// Room in a body for the fields around its payloads.
-const ENVELOPE_BYTES: u64 = 16 << 10;
+pub(crate) const ENVELOPE_BYTES: u64 = 16 << 10;
 /// The longest silence within a body.
-const PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) struct Path<T>(pub T);
 

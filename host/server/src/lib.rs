@@ -1,4 +1,4 @@
-//! The HTTP API over an engine.
+//! The HTTP API and the web console over an engine.
 //!
 //! [`api`] holds the bodies, which the command line's client shares. A handler reaches the engine
 //! only through the tenant that its caller's token allows, so none can forget the check.
@@ -6,6 +6,7 @@
 pub mod api;
 
 mod caller;
+mod console;
 mod extract;
 mod listen;
 mod problem;
@@ -13,7 +14,7 @@ mod routes;
 
 use std::sync::Arc;
 
-use reprise_engine::Engine;
+use reprise_engine::{Engine, PassKind, Passes};
 
 pub use self::listen::Listener;
 
@@ -37,5 +38,9 @@ impl Server {
 
     fn engine(&self) -> &Engine {
         &self.0.engine
+    }
+
+    fn passes(&self, kind: PassKind) -> Passes<'_> {
+        self.0.engine.passes(kind, &self.0.admin_token)
     }
 }

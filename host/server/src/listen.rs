@@ -17,7 +17,7 @@ use tokio::{
 use tokio_rustls::{TlsAcceptor, rustls::ServerConfig};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{Server, routes};
+use crate::{Server, console, routes};
 
 const MAX_CONNECTIONS: usize = 65_536;
 const MAX_HEAD_BYTES: usize = 64 << 10;
@@ -53,7 +53,8 @@ impl Listener {
 
     /// Serves until `stop`, and then finishes the requests under way.
     pub async fn serve(self, server: Server, stop: CancellationToken) {
-        let router = routes::router(server);
+        let pages = console::router(server.clone(), self.tls.is_some());
+        let router = routes::router(server).merge(pages);
         let (connections, places) = (
             TaskTracker::new(),
             Arc::new(Semaphore::new(MAX_CONNECTIONS)),

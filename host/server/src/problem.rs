@@ -1,5 +1,7 @@
 //! Turns errors into RFC 9457 problem documents.
 
+use std::sync::Arc;
+
 use axum::{
     Json,
     http::{HeaderValue, StatusCode, header},
@@ -34,6 +36,12 @@ pub(crate) fn from_app(status: StatusCode, failure: Failure) -> Box<Problem> {
     problem
 }
 
+impl Problem {
+    pub(crate) fn status_code(&self) -> StatusCode {
+        StatusCode::from_u16(self.status).unwrap_or(StatusCode::BAD_REQUEST)
+    }
+}
+
 impl From<Error> for Box<Problem> {
     fn from(error: Error) -> Self {
         let status = match error {
@@ -51,8 +59,10 @@ impl From<Error> for Box<Problem> {
 
 impl IntoResponse for Box<Problem> {
     fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::BAD_REQUEST);
-        let mut response = (status, Json(self)).into_response();
+        let status = self.status_code();
+        let mut response = (status, Json(&self)).into_response();
+        // The console shows it as a page instead.
+        response.extensions_mut().insert(Arc::<Problem>::from(self));
         let mut set = |name, value| {
             response
                 .headers_mut()

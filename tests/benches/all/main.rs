@@ -2,6 +2,7 @@
 //!
 //! `make bench` runs every case, and `make bench CASES="chain3 replay"` runs some.
 
+mod console;
 mod explore;
 mod graphs;
 mod load;
@@ -27,6 +28,7 @@ const CASES: &[(&str, fn())] = &[
     ("explore", explore::order_saga),
     ("startup", runs::startup),
     ("sleepers", sleepers::sleepers),
+    ("console", console::console),
     ("fairness", tenants::fairness),
     ("tenants1000", tenants::tenants1000),
 ];

@@ -3,6 +3,7 @@
 mod apps;
 mod backup;
 mod changes;
+mod console;
 mod describe;
 mod graph;
 mod list;
@@ -112,6 +113,8 @@ pub enum ClientCommand {
     /// Start runs at set times
     #[command(subcommand)]
     Schedule(schedules::Schedule),
+    /// Print a link that signs in to the web console once
+    Console,
     /// Manage tenants
     #[command(subcommand)]
     Tenant(tenants::Tenant),
@@ -182,6 +185,7 @@ impl ClientCommand {
             }
             Self::Delete(which) => messages::delete(client, which).await,
             Self::Schedule(schedule) => schedule.run(client).await,
+            Self::Console => console::print_link(client).await,
             Self::Tenant(tenant) => tenant.run(client).await,
             Self::Token(token) => token.run(client).await,
             Self::Secret(secret) => secret.run(client).await,

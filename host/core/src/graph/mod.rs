@@ -13,6 +13,7 @@ mod field;
 mod guard;
 mod json;
 mod mermaid;
+mod outline;
 mod path;
 mod reducer;
 mod schema;
@@ -27,6 +28,7 @@ pub use self::{
     diagnostic::{Code, Diagnostic, Diagnostics},
     event::Event,
     execution::{Execution, Interrupt, View},
+    outline::Link,
 };
 use self::{field::Field, guard::Guard, path::Path};
 use crate::{ActivityOptions, Name, Payload, Version};
@@ -34,8 +36,10 @@ use crate::{ActivityOptions, Name, Payload, Version};
 /// The JSON Schema of a graph document, for editors and for products that write documents.
 pub const DOCUMENT_SCHEMA: &str = include_str!("document.schema.json");
 
-const START: &str = "$start";
-const FINISH: &str = "$finish";
+/// Where a run enters its graph.
+pub const START: &str = "$start";
+/// Where it leaves.
+pub const FINISH: &str = "$finish";
 
 /// A document that has compiled. Fields, nodes and edges are known by their indices.
 #[derive(Default)]

@@ -71,6 +71,13 @@ impl Token {
     }
 }
 
+/// A link that signs in to the console once, with the rights of the token that asked for it.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ConsoleLink {
+    /// What follows the host's address. It is good for 10 minutes.
+    pub path: String,
+}
+
 /// What a tenant has used since it was created. Replay is never counted.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Usage {

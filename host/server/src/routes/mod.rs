@@ -5,8 +5,8 @@ mod changes;
 mod events;
 mod graphs;
 mod messages;
-mod records;
-mod runs;
+pub(crate) mod records;
+pub(crate) mod runs;
 mod schedules;
 mod secrets;
 mod tenants;
@@ -54,10 +54,10 @@ struct Wait {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Which {
+pub(crate) struct Which {
     /// An older run under the id, instead of the newest.
     #[param(value_type = Option<String>, format = "uuid")]
-    run_id: Option<RunId>,
+    pub run_id: Option<RunId>,
 }
 
 pub(crate) fn router(server: Server) -> Router {

@@ -53,7 +53,7 @@ struct Detail {
     params(("id" = String, Path), Which, Detail),
     responses((status = OK, body = String, content_type = "application/jsonl"))
 )]
-async fn history(
+pub(crate) async fn history(
     caller: Caller,
     Path(id): Path<Name>,
     Query(which): Query<Which>,

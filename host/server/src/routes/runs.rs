@@ -234,7 +234,7 @@ async fn retry(caller: Caller, Path(id): Path<Name>, body: Body) -> Result<Json<
     Ok(Json(Run::from(&*run)))
 }
 
-fn attribute(pair: &str) -> Result<(Name, String)> {
+pub(crate) fn attribute(pair: &str) -> Result<(Name, String)> {
     let split = pair.split_once('=');
     let (name, value) = split.ok_or_else(|| bad_request("an attribute filter is `name=value`"))?;
     Ok((name.parse().map_err(bad_request)?, value.to_owned()))

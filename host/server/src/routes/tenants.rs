@@ -6,8 +6,9 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
     Server,
-    api::{CreatedTenant, NewTenant, NewToken, Token, Tokens},
+    api::{ConsoleLink, CreatedTenant, NewTenant, NewToken, Token, Tokens},
     caller::Caller,
+    console,
     extract::{self, Path},
     problem::Result,
 };
@@ -17,6 +18,7 @@ pub(super) fn routes() -> OpenApiRouter<Server> {
         .routes(routes!(create_tenant))
         .routes(routes!(create_token, list_tokens))
         .routes(routes!(revoke_token))
+        .routes(routes!(create_console_link))
 }
 
 /// Creates a tenant. Only for the admin.
@@ -77,4 +79,14 @@ async fn revoke_token(
     let tenant = caller.has_every_scope()?;
     server.engine().revoke_token(tenant.name(), &id).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// Makes a link that signs in to the console once. Scope: `read`.
+#[utoipa::path(post, path = "/v1/console-links", responses((status = OK, body = ConsoleLink)))]
+async fn create_console_link(
+    State(server): State<Server>,
+    caller: Caller,
+) -> Result<Json<ConsoleLink>> {
+    let path = console::sign_in_link(&server, caller).await?;
+    Ok(Json(ConsoleLink { path }))
 }

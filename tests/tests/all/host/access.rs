@@ -71,6 +71,7 @@ const ROUTES: &[(&str, &str, Needs, Stranger)] = &[
     ("POST /v1/schedules/{name}/resume", "", Scope("start"), NotFound),
     ("DELETE /v1/schedules/{name}", "", Scope("start"), NotFound),
     ("GET /v1/usage", "", Scope("read"), OwnThings),
+    ("POST /v1/console-links", "", Scope("read"), OwnThings),
     ("GET /v1/secrets", "", Scope("deploy"), OwnThings),
     ("DELETE /v1/secrets/{name}", "", Scope("deploy"), NotFound),
     ("PUT /v1/secrets/{name}", "{}", Scope("deploy"), OwnThings),
@@ -81,7 +82,7 @@ const ROUTES: &[(&str, &str, Needs, Stranger)] = &[
     ("POST /v1/tenants", r#"{"name":"third"}"#, Admin, Forbidden),
 ];
 
-async fn token(api: &Api, scopes: &[&str]) -> (Api, String) {
+pub(super) async fn token(api: &Api, scopes: &[&str]) -> (Api, String) {
     let created = api
         .post("/v1/tokens", json!({ "scopes": scopes }))
         .await

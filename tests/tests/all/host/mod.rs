@@ -3,6 +3,8 @@
 mod access;
 mod api;
 mod commands;
+mod console_access;
+mod console_pages;
 mod crashes;
 mod long_runs;
 mod manual;
