@@ -2,7 +2,7 @@
 
 #![allow(missing_docs, reason = "only the macros' output uses these items")]
 
-use std::marker::PhantomData;
+use std::{ffi::c_void, marker::PhantomData, ptr};
 
 use futures::future::LocalBoxFuture;
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned, de::Error as _};
@@ -265,11 +265,11 @@ fn report_panics() {
 /// Has libc take its WASI handles now. `std::io` would skip the empty reads and writes.
 fn open_standard_streams() {
     unsafe extern "C" {
-        fn read(descriptor: i32, buffer: *mut u8, length: usize) -> isize;
-        fn write(descriptor: i32, buffer: *const u8, length: usize) -> isize;
+        fn read(descriptor: i32, buffer: *mut c_void, length: usize) -> isize;
+        fn write(descriptor: i32, buffer: *const c_void, length: usize) -> isize;
     }
-    let buffer = &mut 0;
-    // SAFETY: the buffer is valid, and no byte of it is read or written.
+    let buffer = ptr::dangling_mut();
+    // SAFETY: no byte of the buffer is read or written.
     unsafe {
         read(0, buffer, 0);
         write(1, buffer, 0);

@@ -121,7 +121,7 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 
 #[expect(
     deprecated,
-    reason = "wasmtime's HTTP already links ring, and one provider is enough"
+    reason = "ring seals the secrets too, and builds far sooner than aws-lc"
 )]
 pub fn crypto() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()

@@ -96,7 +96,7 @@ impl Account {
     pub(crate) fn take_memory(&self, bytes: usize) -> Result<(), Exceeded> {
         let limit = self.limits.tenant_memory;
         let add = |held: u64| Some(held + bytes as u64).filter(|total| *total <= limit.0);
-        let taken = self.memory_bytes.fetch_update(Relaxed, Relaxed, add);
+        let taken = self.memory_bytes.try_update(Relaxed, Relaxed, add);
         taken.map(drop).map_err(|_| {
             let what = format!("the tenant's instances need more than {limit} of memory in all");
             Exceeded::new("tenant_memory", what)

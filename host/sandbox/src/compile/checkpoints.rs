@@ -59,7 +59,7 @@ fn add_to_function(function: &FunctionBody, imported: u32) -> Result<Vec<u8>> {
             _ => false,
         };
         if may_reach_host {
-            let at = offset - function.range().start;
+            let at = (offset - function.range().start) as usize;
             rewritten.extend(&bytes[copied..at]);
             rewritten.extend(CHECKPOINT);
             copied = at;

@@ -5,7 +5,7 @@
 
 mod hidden_state;
 
-use std::{borrow::Cow, collections::BTreeSet, fmt::Write, mem};
+use std::{borrow::Cow, collections::BTreeSet, fmt::Write, mem, ops::Range};
 
 use wasm_encoder::{
     Alias, CanonicalFunctionSection, CanonicalOption, ComponentAliasSection, ComponentExportKind,
@@ -47,7 +47,7 @@ pub(crate) fn add_state_access(bytes: &[u8]) -> Result<Vec<u8>> {
 
     let (mut component, mut modules) = (wasm_encoder::Component::new(), Vec::new());
     for (id, range) in sections.iter().filter_map(Payload::as_section) {
-        let mut data = Cow::from(&bytes[range]);
+        let mut data = Cow::from(part(bytes, range));
         if id == ComponentSectionId::CoreModule as u8 {
             let (module, globals) = export_globals(&data)?;
             modules.push(globals);
@@ -149,7 +149,7 @@ fn export_globals(bytes: &[u8]) -> Result<(Vec<u8>, Vec<Global>)> {
             Payload::ExportSection(reader) => {
                 let (id, data) = (SectionId::Export.into(), &mut Vec::new());
                 (reader.count() as usize + globals.len()).encode(data);
-                data.extend(&bytes[reader.original_position()..reader.range().end]);
+                data.extend(part(bytes, reader.original_position()..reader.range().end));
                 for Global { index, .. } in &globals {
                     format!("{PREFIX}{index}").encode(data);
                     ExportKind::Global.encode(data);
@@ -162,11 +162,15 @@ fn export_globals(bytes: &[u8]) -> Result<(Vec<u8>, Vec<Global>)> {
             _ => {}
         }
         if let Some((id, range)) = payload.as_section() {
-            let data = &bytes[range];
+            let data = part(bytes, range);
             module.section(&RawSection { id, data });
         }
     }
     Ok((module.finish(), exported))
+}
+
+fn part(bytes: &[u8], range: Range<u64>) -> &[u8] {
+    &bytes[range.start as usize..range.end as usize]
 }
 
 /// The instructions that turn a value into 64 bits, and back.

@@ -40,7 +40,7 @@ struct From {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Detail {
+pub(crate) struct Detail {
     /// Whether to restore, by replay, the inputs that the history holds only as hashes.
     #[serde(default)]
     full: bool,
