@@ -147,7 +147,7 @@ fn unescape(bytes: &[u8], text: &mut Vec<u8>) -> Option<usize> {
         // A tab is the only control character that a header can hold.
         [b'\\', b't', ..] => (b'\t', 2),
         _ => {
-            let escapes = bytes.chunks_exact(MAX_ESCAPE_BYTES);
+            let escapes = bytes.as_chunks::<MAX_ESCAPE_BYTES>().0.iter();
             let units = escapes.map_while(|escape| hex(escape.strip_prefix(b"\\u")?));
             let character = char::decode_utf16(units).next()?.ok()?;
             text.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
