@@ -16,10 +16,10 @@ pub fn workspace() -> &'static Path {
     tests.parent().expect("the tests are in the workspace")
 }
 
-/// Cargo's target directory, which holds this program as `PROFILE/deps/NAME`.
+/// Cargo's target directory, which holds this program as `PROFILE/build/PACKAGE/HASH/out/NAME`.
 pub fn target_directory() -> PathBuf {
     let program = env::current_exe().expect("this program has a path");
-    let target = program.ancestors().nth(3);
+    let target = program.ancestors().nth(6);
     target.expect("cargo built this program").to_owned()
 }
 

@@ -71,7 +71,7 @@ pub struct Answer {
 pub fn binary() -> &'static Path {
     static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
         let program = env::current_exe().expect("this program has a path");
-        let profile = program.ancestors().nth(2).expect("cargo built it");
+        let profile = program.ancestors().nth(5).expect("cargo built it");
         let mut cargo = Command::new(env!("CARGO"));
         // ring's build script watches these, and would rebuild all that depends on it each time.
         let describes_tests =
