@@ -118,6 +118,8 @@ pub struct Forked {
     pub id: Name,
     /// The fork's execution.
     pub run_id: RunId,
+    /// When it was made. Its timers go on from then.
+    pub time: Timestamp,
     /// The source of its randomness from here on.
     pub seed: Seed,
     /// For the id of each child that the original had open, the id of the fork's own.

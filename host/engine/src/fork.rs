@@ -5,7 +5,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use reprise_core::{Command, Job, Name, Payload, Seq, Timestamp, Version, history::Record};
+use reprise_core::{
+    Command, Exceeded, Job, Name, Payload, RunId, Seq, Timestamp, Version, history::Record,
+};
 use reprise_store::{ForkedFrom, Position, Run, RunKey, Snapshot};
 
 use crate::{
@@ -31,6 +33,12 @@ pub(crate) struct Inheritance {
     pub source: RunKey,
     pub position: Position,
     pub open: BTreeMap<Seq, OpenOperation>,
+    /// Which of those is the child that has an id.
+    children: BTreeMap<Name, Seq>,
+    /// The size of the signals that those children have had.
+    pub signal_bytes: usize,
+    /// The run that the original continued from, under its id.
+    predecessor: Option<(Name, RunId)>,
     pub attributes: BTreeMap<Name, Payload>,
     pub published: Option<Payload>,
     pub cancel_requested: bool,
@@ -43,6 +51,8 @@ pub(crate) struct OpenOperation {
     pub since: Timestamp,
     /// For a child, each id that the run's code may know it by.
     pub child_ids: Vec<Name>,
+    /// For a child, the signals that the run has sent it, without which it might never end.
+    pub signals: Vec<(Name, Payload)>,
 }
 
 impl Tenant {
@@ -51,16 +61,18 @@ impl Tenant {
     pub async fn fork(&self, original: &Run, fork: NewFork) -> Result<Started> {
         let at = self.fork_point(original, fork.at).await?;
         let version_chosen = fork.version.is_some();
+        // Tells the same fork, asked for again, from any other start under the id. It holds no
+        // defaults, since those change as the original goes on.
+        let request = ("fork", original.identity.run_id, fork.at, &fork.version);
+        let input = Payload::of(&request).expect("it nests one deep");
         let run = match fork.version {
             Some(version) => self.on_version(original, version).await?,
             None => original.clone(),
         };
         let inheritance = Box::pin(self.inherit(&run, at)).await?;
-        // Tells the same fork, asked for again, from any other start under the id.
-        let request = ("fork", run.identity.run_id, at, &run.standing.version);
         let opening = Opening {
             workflow: run.identity.workflow.clone(),
-            input: Payload::of(&request).expect("it nests one deep"),
+            input,
             version: run.standing.version.clone(),
             version_chosen: version_chosen || original.standing.notes.version_chosen,
             reuse_id: false,
@@ -112,6 +124,9 @@ impl Tenant {
             source: run.key,
             position: Position::default(),
             open: BTreeMap::new(),
+            children: BTreeMap::new(),
+            signal_bytes: 0,
+            predecessor: None,
             attributes: BTreeMap::new(),
             published: None,
             cancel_requested: false,
@@ -123,41 +138,97 @@ impl Tenant {
         {
             inheritance.position.history_bytes += traced.stored_bytes as u64;
             inheritance.add(traced.record);
+            let most = self.limits().open_bytes;
+            if inheritance.signal_bytes as u64 > most.0 {
+                let what = format!("a fork would send its children over {most} of signals again");
+                return Err(Exceeded::new("open_bytes", what).into());
+            }
         }
         inheritance.published = retrace.published().cloned();
         inheritance.snapshot = retrace.program.snapshot_if_due(run, at + 1).await;
+        self.add_bequest(&mut inheritance).await?;
         Ok(inheritance)
+    }
+
+    /// Adds the state and the attributes that came with continue-as-new, which no history holds.
+    async fn add_bequest(&self, inheritance: &mut Inheritance) -> Result<()> {
+        let Some((id, run_id)) = &inheritance.predecessor else {
+            return Ok(());
+        };
+        let Some(run) = self.store().run(&self.address(id), Some(*run_id)).await? else {
+            return Ok(());
+        };
+        if inheritance.published.is_none() {
+            inheritance.published = self.published(&run).await?;
+        }
+        for (name, value) in self.store().attributes(run.key).await? {
+            inheritance.attributes.entry(name).or_insert(value);
+        }
+        Ok(())
     }
 }
 
 impl Inheritance {
     fn add(&mut self, record: Record) {
+        for job in record.activation.jobs {
+            self.hear(job);
+        }
         self.position.history_length += 1;
         self.position.time = record.activation.time;
-        record
-            .activation
-            .jobs
-            .into_iter()
-            .for_each(|job| self.hear(job));
-        record
-            .commands
-            .into_iter()
-            .for_each(|command| self.see(command));
+        for command in record.commands {
+            self.see(command);
+        }
     }
 
+    /// The position is still that of the activation before.
     fn hear(&mut self, job: Job) {
         match job {
+            Job::InitializeWorkflow(start) => {
+                self.predecessor = start.continued_from.map(|run_id| (start.id, run_id));
+            }
+            Job::Forked(fork) => {
+                let stood_still = fork.time.since(self.position.time).into();
+                for operation in self.open.values_mut() {
+                    operation.since = operation.since + stood_still;
+                }
+            }
+            Job::SignalResolved { seq, failure: None } => self.signal_arrived(seq),
             Job::ActivityResolved { seq, .. }
             | Job::TimerFired { seq }
-            | Job::ChildResolved { seq, .. }
             | Job::SignalResolved { seq, .. } => drop(self.open.remove(&seq)),
             Job::ChildStarted { seq, id, .. } => {
                 if let Some(child) = self.open.get_mut(&seq) {
                     child.child_ids.push(id);
+                    let ids = child.child_ids.iter();
+                    self.children.extend(ids.map(|id| (id.clone(), seq)));
                 }
             }
+            Job::ChildResolved { seq, .. } => self.child_ended(seq),
             Job::CancelWorkflow { .. } => self.cancel_requested = true,
             _ => {}
+        }
+    }
+
+    fn signal_arrived(&mut self, seq: Seq) {
+        let command = self.open.remove(&seq).and_then(|mut it| it.commands.pop());
+        if let Some(Command::SignalWorkflow {
+            id, name, payload, ..
+        }) = command
+            && let Some(child) = self.children.get(&id).and_then(|it| self.open.get_mut(it))
+        {
+            self.signal_bytes += signal_size(child.signals.push_mut((name, payload)));
+        }
+    }
+
+    fn child_ended(&mut self, seq: Seq) {
+        let Some(child) = self.open.remove(&seq) else {
+            return;
+        };
+        self.signal_bytes -= child.signals.iter().map(signal_size).sum::<usize>();
+        for id in child.child_ids {
+            if self.children.get(&id) == Some(&seq) {
+                self.children.remove(&id);
+            }
         }
     }
 
@@ -183,7 +254,12 @@ impl Inheritance {
             commands: vec![command],
             since: self.position.time,
             child_ids: Vec::from_iter(child_id),
+            signals: Vec::new(),
         };
         self.open.insert(seq, operation);
     }
+}
+
+fn signal_size((name, payload): &(Name, Payload)) -> usize {
+    size_of::<Job>() + name.len() + payload.size()
 }

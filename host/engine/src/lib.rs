@@ -14,6 +14,7 @@ mod engine;
 mod entries;
 mod error;
 mod fork;
+mod full_history;
 mod graph_runs;
 mod graphs;
 mod inspect;
@@ -47,6 +48,7 @@ pub use self::{
     engine::Engine,
     error::{Error, Result},
     fork::NewFork,
+    full_history::FullHistory,
     graph_runs::{EventPage, LoggedEvent},
     graphs::{StoredGraph, compile_graph},
     inspect::Description,

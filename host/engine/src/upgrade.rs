@@ -128,12 +128,22 @@ impl Tenant {
 
     /// `run` as it would be on this version of its app. [`Error::Refused`] if that lacks its workflow.
     pub(crate) async fn on_version(&self, run: &Run, version: Version) -> Result<Run> {
-        let mut moved = run.clone();
-        let resolving = self.resolve_among(&run.identity.workflow, Some(version), false);
+        let (mut moved, workflow) = (run.clone(), &run.identity.workflow);
+        let component = self.app(&workflow.app, &version).await?;
+        let resolving = self.resolve_among(workflow, Some(version), false);
         moved.standing.version = resolving.await.map_err(|error| match error {
             Error::Unavailable(_) | Error::Busy(_) => error,
             _ => Error::Refused(Failure::new(Failure::NOT_FOUND, error.to_string())),
         })?;
+        // A new run of such a graph falls back to older code, but that is not what was asked for.
+        let found = self.app(&workflow.app, &moved.standing.version).await?;
+        if found.version() != component.version() {
+            let version = component.version().short();
+            let reason = format!(
+                "graph {workflow} does not compile for version {version}; publish one that does"
+            );
+            return Err(Error::Refused(Failure::new(Failure::NOT_FOUND, reason)));
+        }
         Ok(moved)
     }
 

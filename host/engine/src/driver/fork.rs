@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use reprise_core::{Command, Forked, Job, Millis};
-use reprise_store::Prefix;
+use reprise_core::{Command, Forked, Job, Millis, Name, Signal};
+use reprise_store::{Delivery, Prefix, Recipient};
 
 use super::{Setback, turn::Turn};
 use crate::{Error, fork::Inheritance};
@@ -28,7 +28,7 @@ impl Turn<'_> {
         self.changes.published = inheritance.published.clone();
         self.changes.attributes = Vec::from_iter(inheritance.attributes.clone());
 
-        let mut children = BTreeMap::new();
+        let mut children = BTreeMap::<Name, Name>::new();
         for (seq, operation) in &inheritance.open {
             let own_id = |known: &_| (Clone::clone(known), identity.run_id.operation(*seq));
             children.extend(operation.child_ids.iter().map(own_id));
@@ -40,14 +40,31 @@ impl Turn<'_> {
                     }
                     // Any id that the code chose is the original's child's.
                     Command::StartChild { id, .. } => *id = None,
+                    Command::SignalWorkflow { id, .. } => {
+                        *id = children.get(id).unwrap_or(id).clone();
+                    }
                     _ => {}
                 }
                 self.obey(command).await?;
+            }
+            // The code has heard that these arrived, so they get no receipt.
+            for (name, payload) in operation.signals.iter().cloned() {
+                self.changes.deliveries.push(Delivery {
+                    id: identity.run_id.operation(*seq),
+                    recipient: Recipient::Open,
+                    job: Job::SignalReceived(Signal {
+                        name,
+                        payload,
+                        sender: Some(identity.address.id.clone()),
+                    }),
+                    receipt: None,
+                });
             }
         }
         self.changes.inbox_front = vec![Job::Forked(Box::new(Forked {
             id: identity.address.id.clone(),
             run_id: identity.run_id,
+            time: self.run.position.time,
             seed: self.tenant.host().new_seed(),
             children,
         }))];
@@ -58,7 +75,8 @@ impl Turn<'_> {
     async fn admit_fork(&mut self, inheritance: &Inheritance) -> Result<(), Error> {
         let (tenant, origin) = (self.tenant, &inheritance.origin);
         tenant.run(&origin.id, Some(origin.run_id)).await?;
-        tenant.check_storage(inheritance.position.history_bytes as usize)?;
+        let history_bytes = inheritance.position.history_bytes as usize;
+        tenant.check_storage(history_bytes + inheritance.signal_bytes)?;
         let commands = inheritance.open.values().map(|it| it.commands.first());
         let children = commands.filter(|it| matches!(it, Some(Command::StartChild { .. })));
         self.room = Some(tenant.admit_runs(children.count() as u64)?);

@@ -56,7 +56,7 @@ pub struct Pinned {
 pub struct Fork {
     /// The last activation to keep. The default is the last that left the run open.
     pub at: Option<u64>,
-    /// The new run's id. The default is unique.
+    /// The new run's id. The default is the `Idempotency-Key`, or else unique.
     #[schema(value_type = Option<String>)]
     pub id: Option<Name>,
     /// The version to run, or enough of its first digits, instead of the original's.

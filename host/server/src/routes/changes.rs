@@ -1,6 +1,6 @@
 //! Moving runs to other code: upgrades and forks.
 
-use axum::{Json, body::Body};
+use axum::{Json, body::Body, extract::RawQuery, http::HeaderMap};
 use reprise_core::{Name, Version};
 use reprise_engine::{self as engine, NewFork, Scope, Tenant, store::RunKey};
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -8,9 +8,9 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::Which;
 use crate::{
     Server,
-    api::{Fork, Run, Upgrade, Upgraded},
+    api::{Fork, IDEMPOTENCY_HEADER, Run, Upgrade, Upgraded},
     caller::Caller,
-    extract::{self, Path, Query},
+    extract::{self, Path, Query, name_header},
     problem::{Result, bad_request},
 };
 
@@ -29,10 +29,16 @@ pub(super) fn routes() -> OpenApiRouter<Server> {
     request_body = Option<Upgrade>,
     responses((status = OK, body = Upgraded))
 )]
-async fn upgrade(caller: Caller, Path(app): Path<Name>, body: Body) -> Result<Json<Upgraded>> {
+async fn upgrade(
+    caller: Caller,
+    Path(app): Path<Name>,
+    query: RawQuery,
+    body: Body,
+) -> Result<Json<Upgraded>> {
     // Its diffs show what runs were given.
     caller.may(Scope::Read)?;
     let tenant = caller.may(Scope::Deploy)?;
+    check_query(query, &[])?;
     let asked: Upgrade = extract::json(tenant, body).await?;
     let cursor = asked
         .cursor
@@ -59,10 +65,13 @@ async fn fork(
     caller: Caller,
     Path(id): Path<Name>,
     Query(which): Query<Which>,
+    query: RawQuery,
+    headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Run>> {
     caller.may(Scope::Read)?;
     let tenant = caller.may(Scope::Start)?;
+    check_query(query, &["run_id"])?;
     let Fork {
         at,
         id: new_id,
@@ -71,10 +80,22 @@ async fn fork(
     let original = tenant.run(&id, which.run_id).await?;
     let fork = NewFork {
         at,
-        id: new_id,
+        id: new_id.or(name_header(&headers, IDEMPOTENCY_HEADER)?),
         version: find_version(tenant, &original.identity.workflow.app, version).await?,
     };
     Ok(Json(Run::from(&*tenant.fork(&original, fork).await?.run)))
+}
+
+/// An option that is put in the query, such as `dry_run`, must not be passed over.
+fn check_query(RawQuery(query): RawQuery, known: &[&str]) -> Result<()> {
+    let pairs = query.as_deref().unwrap_or_default().split('&');
+    let mut keys = pairs.filter_map(|pair| pair.split('=').next());
+    match keys.find(|key| !key.is_empty() && !known.contains(key)) {
+        Some(key) => Err(bad_request(format!(
+            "the query cannot have {key:?}; options go in the JSON body"
+        ))),
+        None => Ok(()),
+    }
 }
 
 async fn find_version(

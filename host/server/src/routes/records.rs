@@ -8,7 +8,7 @@ use axum::{
 };
 use futures::{StreamExt, stream};
 use reprise_core::Name;
-use reprise_engine::{Error, Retrace, Scope};
+use reprise_engine::{Error, Scope};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -64,20 +64,21 @@ pub(crate) async fn history(
     let run = tenant.run(&id, which.run_id).await?;
     let header =
         serde_json::to_vec(&tenant.history_header(&run)).expect("a header has only string keys");
-    let retrace = match detail.full {
-        true => Some(Box::new(tenant.retrace(&run).await?)),
-        false => None,
-    };
-    let state = (tenant, run, retrace, room, 0);
-    let pages = stream::try_unfold(state, async |(tenant, run, mut retrace, room, next)| {
-        let records = match &mut retrace {
-            Some(retrace) => full_page(retrace).await?,
+    let (mut first, mut full) = (vec![header], detail.full.then(|| tenant.full_history(&run)));
+    // Once the body has begun, a replay that fails can no longer say why.
+    if let Some(full) = &mut full {
+        first.extend(full.page().await?);
+    }
+    let state = (tenant, run, full, room, 0);
+    let pages = stream::try_unfold(state, async |(tenant, run, mut full, room, next)| {
+        let records = match &mut full {
+            Some(full) => full.page().await?,
             None => tenant.history(&run, next).await?,
         };
-        let state = (tenant, run, retrace, room, next + records.len() as u64);
+        let state = (tenant, run, full, room, next + records.len() as u64);
         Ok::<_, Error>((!records.is_empty()).then(|| (lines(records), state)))
     });
-    let body = Body::from_stream(stream::iter([Ok(lines(vec![header]))]).chain(pages));
+    let body = Body::from_stream(stream::iter([Ok(lines(first))]).chain(pages));
     Ok(([(header::CONTENT_TYPE, "application/jsonl")], body).into_response())
 }
 
@@ -100,16 +101,6 @@ async fn logs(
         from.cursor.unwrap_or(0),
     );
     Ok(Json(Logs::new(tenant.logs(&run, cursor).await?, cursor)))
-}
-
-async fn full_page(retrace: &mut Retrace) -> reprise_engine::Result<Vec<Vec<u8>>> {
-    let (mut records, mut bytes) = (Vec::new(), 0);
-    while bytes < PAGE_BYTES
-        && let Some(traced) = retrace.step().await?
-    {
-        bytes += records.push_mut(traced.record.encode()).len();
-    }
-    Ok(records)
 }
 
 fn lines(records: Vec<Vec<u8>>) -> Vec<u8> {

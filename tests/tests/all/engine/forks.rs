@@ -1,11 +1,11 @@
 //! New runs from points in the histories of old ones.
 
-use reprise_core::{Command, Input};
-use reprise_engine::{Error, NewFork, Result, Started};
+use reprise_core::{Command, Input, history::Record};
+use reprise_engine::{Error, NewFork, NewRun, Result, Started};
 use reprise_store::{Filter, Status};
 use serde_json::json;
 
-use super::host::{Host, check, name, pass};
+use super::host::{Host, LONG, check, name, new_run, pass, payload};
 
 async fn fork(host: &Host, original: &str, at: Option<u64>, id: &str) -> Result<Started> {
     let (id, version) = (Some(name(id)), None);
@@ -60,6 +60,62 @@ fn a_fork_has_its_own_id_chance_and_children_and_so_has_its_fork() {
             assert!(!draws.contains(&heard[1]));
             draws.push(heard[1].clone());
         }
+    });
+}
+
+#[test]
+fn a_timer_keeps_its_time_left_through_a_fork_of_a_fork() {
+    check(async |host| {
+        host.finish("nap", 100).await.unwrap();
+        pass(900).await;
+        fork(host, "run", None, "fork").await.unwrap();
+        pass(30).await;
+        host.signal("fork", "noise", ()).await;
+        fork(host, "fork", None, "grandfork").await.unwrap();
+        host.outcome("grandfork").await.unwrap();
+        assert_eq!(host.seconds(), 1100);
+    });
+}
+
+#[test]
+fn a_child_that_starts_again_gets_the_signals_that_were_sent_to_the_first() {
+    check(async |host| {
+        host.start("run", "mentor", ()).await;
+        pass(1).await;
+        host.signal("run", "go", ()).await;
+        let note = host.outcome("run").await.unwrap();
+        host.try_start(NewRun {
+            reuse_id: true,
+            ..new_run("child", "listen", 1)
+        })
+        .await
+        .unwrap();
+        // The signal is on its way after activation 2, and has arrived after the next.
+        for (original, at, id) in [
+            ("run", 2, "sending"),
+            ("run", 3, "sent"),
+            ("sending", 3, "again"),
+        ] {
+            fork(host, original, Some(at), id).await.unwrap();
+            assert_eq!(host.outcome(id).await.unwrap(), note, "{id}");
+        }
+        assert_eq!(host.status("child").await, Status::Running);
+    });
+}
+
+#[test]
+fn a_fork_has_the_state_and_attributes_that_its_original_inherited() {
+    check(async |host| {
+        host.start("run", "heir", true).await;
+        pass(3601).await;
+        let forked = fork(host, "run", None, "fork").await.unwrap().run;
+        let state = host.tenant.published(&forked).await.unwrap();
+        assert_eq!(state, Some(payload("bequeathed")));
+        let expected = [("estate", "all"), ("owner", "first")];
+        assert_eq!(
+            host.tenant.describe(&forked).await.unwrap().attributes,
+            expected.map(|(key, value)| (name(key), payload(value)))
+        );
     });
 }
 
@@ -137,5 +193,28 @@ fn replay_restores_an_input_that_history_holds_as_a_hash() {
         assert_eq!(size(&first.record.commands), Some(input.to_string().len()));
         fork(host, "run", Some(0), "fork").await.unwrap();
         assert_eq!(host.outcome("fork").await.unwrap(), 1);
+    });
+}
+
+#[test]
+fn readers_of_full_histories_that_pause_hold_up_no_fork_and_miss_nothing() {
+    check(async |host| {
+        let input = json!({"failures": 0, "padding": "x".repeat(1 << 20)});
+        let call = json!({"activity": "flaky", "input": input});
+        host.finish("call", call).await.unwrap();
+        let run = host.run("run").await;
+        // More than the tenant has places for.
+        let mut readers = Vec::from_iter((0..33).map(|_| host.tenant.full_history(&run)));
+        pass(1).await;
+        let forking = tokio::time::timeout(LONG, fork(host, "run", None, "fork"));
+        forking.await.unwrap().unwrap();
+        let mut numbers = Vec::new();
+        while let page = readers[0].page().await.unwrap()
+            && !page.is_empty()
+        {
+            let records = page.iter().map(|line| Record::decode(line).unwrap());
+            numbers.push(Vec::from_iter(records.map(|it| it.activation.number)));
+        }
+        assert_eq!(numbers, [[0], [1]]);
     });
 }

@@ -76,6 +76,19 @@ fn a_graph_can_be_forked_at_any_activation_and_upgraded_while_it_waits() {
 }
 
 #[test]
+fn a_run_of_a_graph_that_the_new_code_cannot_run_is_reported_as_pinned() {
+    cached_and_evicted(async |host| {
+        host.start("run", &asking()).await;
+        let (app, unrelated) = (name("app"), reprise_tests::guests::component("bench"));
+        host.tenant.deploy(&app, unrelated).await.unwrap();
+        let upgraded = host.tenant.upgrade(&app, Upgrade::default()).await.unwrap();
+        assert_eq!((upgraded.moved, upgraded.unchanged), (0, 0));
+        let (_, reason) = &upgraded.pinned[0];
+        assert!(reason.message.contains("does not compile"), "{reason}");
+    });
+}
+
+#[test]
 fn an_input_that_does_not_fit_starts_nothing() {
     cached_and_evicted(async |host| {
         host.publish("double", &doubling()).await;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use futures::future::join_all;
 use reprise_tests::{
     guests,
-    host::{Api, Home},
+    host::{Answer, Api, Home},
 };
 use reqwest::Method;
 use rustix::process::Signal;
@@ -200,4 +200,31 @@ async fn a_fork_needs_a_version_that_replays_that_far_and_its_full_history_repla
         home.write("h", full.ok()),
     );
     home.run(&["replay", &app, &history]).ok();
+}
+
+#[tokio::test]
+async fn a_fork_under_a_key_is_made_once_and_an_option_in_the_query_is_refused() {
+    let home = Home::new();
+    let host = home.serve();
+    let api = &host.api;
+    let old = deploy(api, b'a').await;
+    start(api, "operated/ledger", "old", Value::Null).await;
+    let mut forks = Vec::new();
+    for _ in 0..2 {
+        let request = api.request(Method::POST, "/v1/runs/old/fork");
+        let answer = Answer::to(request.header("Idempotency-Key", "once")).await;
+        forks.push(answer.unwrap().ok()["run_id"].take());
+        add(api, "old", 1).await;
+    }
+    assert_eq!(forks[0], forks[1]);
+
+    deploy(api, b'b').await;
+    for path in [
+        "/v1/apps/operated/upgrade?dry_run=true",
+        "/v1/apps/operated/upgrade?dry_run",
+        "/v1/runs/old/fork?at=0",
+    ] {
+        api.post(path, "").await.is_problem(400, "JSON body");
+    }
+    assert_eq!(api.get("/v1/runs/old").await.ok()["version"], old);
 }
