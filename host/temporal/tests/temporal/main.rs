@@ -5,6 +5,7 @@
 mod activities;
 mod children;
 mod cluster;
+mod manual;
 mod messages;
 mod operating;
 mod replay;

@@ -188,9 +188,4 @@ fn a_mistake_at_start_up_is_named() {
     let with_codec = Ran::of(worker(&bench).env("TEMPORAL_CODEC_ENDPOINT", &nowhere));
     with_codec.says(2, &["codec"]);
     configured("[limits]\npaylod = 1").says(2, &["paylod"]);
-
-    let manual = fs::read_to_string(guests::workspace().join("docs/temporal.md")).unwrap();
-    let (_, example) = manual.split_once("```toml worker.toml\n").unwrap();
-    let (example, _) = example.split_once("```").unwrap();
-    configured(example).says(2, &["secret payments needs text in $PAYMENTS_TOKEN"]);
 }
