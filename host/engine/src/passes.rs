@@ -1,9 +1,13 @@
 //! Secrets that stand in for a token for a while: the console's sign-in links and sessions.
 //!
 //! They are kept only in the store, so any node on it honours them. Each is filed under a hash that
-//! covers the admin token too, so changing that ends them all.
+//! covers the admin token too, so changing that ends them all. A secret begins with its tenant's
+//! name, so that checking it reads no other tenant's.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use reprise_core::{Millis, Name, Timestamp};
 use reprise_store::Entry;
@@ -11,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Engine, Result, Tenant, Token};
 
-/// Past this many of one kind, a tenant's oldest make room.
+/// Of one kind, in one tenant.
 const MAX_PASSES_EACH: usize = 256;
 
 /// What a pass is for.
@@ -78,17 +82,11 @@ impl Passes<'_> {
     pub async fn issue(&self, holder: &Holder) -> Result<String> {
         let (store, kind) = (&self.engine.host.store, self.kind.filed_as());
         let (tenant, now) = (holder.tenant.name(), self.engine.now());
-        let mut own = store.entries(kind).await?;
-        own.retain(|entry| entry.tenant == *tenant);
-        let expiry = |entry: &Entry| Pass::read(entry).map(|pass| pass.expires_at);
-        own.sort_by_cached_key(expiry);
-        let expired = own.partition_point(|entry| expiry(entry) <= Some(now));
-        let surplus = (own.len() + 1).saturating_sub(MAX_PASSES_EACH);
-        for old in &own[..expired.max(surplus)] {
-            store.delete_entry(kind, tenant, &old.name).await?;
+        for old in to_clear(store.entries_of(kind, tenant).await?, now) {
+            store.delete_entry(kind, tenant, &old).await?;
         }
 
-        let secret = Token::generate_secret();
+        let secret = format!("{tenant}.{}", Token::generate_secret());
         let pass = Pass {
             token: holder.token.as_ref().map(|token| token.id.clone()),
             expires_at: now + self.kind.lifetime(),
@@ -105,9 +103,12 @@ impl Passes<'_> {
 
     /// Whom a secret stands for, unless it has expired or its token was revoked.
     pub async fn check(&self, secret: &str) -> Result<Option<Holder>> {
+        let Some(tenant) = secret.rsplit_once('.').and_then(|it| it.0.parse().ok()) else {
+            return Ok(None);
+        };
         let (store, name) = (&self.engine.host.store, self.name(secret));
-        let all = store.entries(self.kind.filed_as()).await?;
-        let entry = all.iter().find(|entry| entry.name == name);
+        let own = store.entries_of(self.kind.filed_as(), &tenant).await?;
+        let entry = own.iter().find(|entry| entry.name == name);
         Ok(entry.and_then(|entry| self.holder(entry)))
     }
 
@@ -122,7 +123,7 @@ impl Passes<'_> {
     }
 
     fn holder(&self, entry: &Entry) -> Option<Holder> {
-        let pass = Pass::read(entry).filter(|pass| pass.expires_at > self.engine.now())?;
+        let pass = Pass::read(entry, self.engine.now())?;
         let token = match pass.token {
             None => None,
             Some(id) => {
@@ -142,7 +143,59 @@ impl Passes<'_> {
 }
 
 impl Pass {
-    fn read(entry: &Entry) -> Option<Self> {
-        serde_json::from_slice(&entry.value).ok()
+    /// None if it has expired.
+    fn read(entry: &Entry, now: Timestamp) -> Option<Self> {
+        let pass: Self = serde_json::from_slice(&entry.value).ok()?;
+        (pass.expires_at > now).then_some(pass)
+    }
+}
+
+/// The passes that have expired, and those that must make room for one more. These are the oldest
+/// of whichever token has the most, so that no token can sign another out.
+fn to_clear(entries: Vec<Entry>, now: Timestamp) -> Vec<Name> {
+    let (mut cleared, mut live) = (Vec::new(), 0_usize);
+    let mut by_token = BTreeMap::<_, BTreeSet<_>>::new();
+    for entry in entries {
+        match Pass::read(&entry, now) {
+            None => cleared.push(entry.name),
+            Some(Pass { token, expires_at }) => {
+                let own = by_token.entry(token).or_default();
+                own.insert((expires_at, entry.name));
+                live += 1;
+            }
+        }
+    }
+    for _ in MAX_PASSES_EACH..=live {
+        let most = by_token.values_mut().max_by_key(|own| own.len());
+        cleared.extend(most.and_then(BTreeSet::pop_first).map(|(_, name)| name));
+    }
+    cleared
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_expired_go_and_then_the_oldest_of_the_token_that_has_the_most() {
+        let now = Timestamp::default();
+        let entry = |token: Option<&str>, seconds: u32| {
+            let pass = Pass {
+                token: token.map(|id| id.parse().unwrap()),
+                expires_at: now + Millis::seconds(seconds),
+            };
+            Entry {
+                kind: "session",
+                tenant: "shop".parse().unwrap(),
+                name: seconds.to_string().parse().unwrap(),
+                value: serde_json::to_vec(&pass).unwrap(),
+            }
+        };
+        for (greedy, expected) in [(254, &["0"][..]), (255, &["0", "10"])] {
+            let others = [entry(None, 0), entry(None, 1)];
+            let many = (10..10 + greedy).map(|seconds| entry(Some("greedy"), seconds));
+            let cleared = to_clear(many.chain(others).collect(), now);
+            assert_eq!(Vec::from_iter(cleared.iter().map(|it| &**it)), expected);
+        }
     }
 }

@@ -142,6 +142,13 @@ pub trait Store: Send + Sync {
     /// Every tenant's entries of one kind.
     async fn entries(&self, kind: &'static str) -> Result<Vec<Entry>>;
 
+    /// One tenant's entries of one kind.
+    async fn entries_of(&self, kind: &'static str, tenant: &Name) -> Result<Vec<Entry>> {
+        let mut entries = self.entries(kind).await?;
+        entries.retain(|entry| entry.tenant == *tenant);
+        Ok(entries)
+    }
+
     /// Removes an entry, and says whether it was there.
     async fn delete_entry(&self, kind: &'static str, tenant: &Name, name: &Name) -> Result<bool>;
 

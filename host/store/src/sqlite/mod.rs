@@ -357,16 +357,14 @@ impl Store for Sqlite {
 
     async fn entries(&self, kind: &'static str) -> Result<Vec<Entry>> {
         let sql = "SELECT tenant, name, value FROM entries WHERE kind = ?1";
-        let read = move |db: &_| {
-            rows::all(db, sql, [kind], |row| {
-                Ok(Entry {
-                    kind,
-                    tenant: rows::parsed(row, 0)?,
-                    name: rows::parsed(row, 1)?,
-                    value: row.get(2)?,
-                })
-            })
-        };
+        let read = move |db: &_| rows::all(db, sql, [kind], |row| rows::entry(row, kind));
+        self.database.read(read).await
+    }
+
+    async fn entries_of(&self, kind: &'static str, tenant: &Name) -> Result<Vec<Entry>> {
+        let tenant = tenant.clone();
+        let sql = "SELECT tenant, name, value FROM entries WHERE kind = ?1 AND tenant = ?2";
+        let read = move |db: &_| rows::all(db, sql, (kind, &*tenant), |row| rows::entry(row, kind));
         self.database.read(read).await
     }
 

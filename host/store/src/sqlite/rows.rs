@@ -8,7 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use uuid::Uuid;
 
 use crate::{
-    Address, Disposition, Error, Identity, Position, Result, Run, RunKey, Standing, Status,
+    Address, Disposition, Entry, Error, Identity, Position, Result, Run, RunKey, Standing, Status,
 };
 
 /// The `wake_at` of a claimed run.
@@ -83,6 +83,15 @@ pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {
 
 pub(super) fn bytes<'a>(row: &'a Row, column: usize) -> Result<&'a [u8]> {
     row.get_ref(column)?.as_bytes().map_err(damaged)
+}
+
+pub(super) fn entry(row: &Row, kind: &'static str) -> Result<Entry> {
+    Ok(Entry {
+        kind,
+        tenant: parsed(row, 0)?,
+        name: parsed(row, 1)?,
+        value: row.get(2)?,
+    })
 }
 
 /// A JSON column. SQL's `NULL` reads as JSON's.
