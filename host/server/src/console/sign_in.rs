@@ -82,8 +82,10 @@ pub(super) async fn open(
     Query(credentials): Query<Credentials>,
     headers: HeaderMap,
 ) -> Result<Response> {
-    // Another site could otherwise sign its visitors in to a tenant of its own.
-    if credentials.code.is_none() || session::is_foreign(&headers) {
+    // Unless a browser vouches that its user opened the link, it takes a click. A chat's preview
+    // would otherwise spend it, and another site could sign its visitors in to a tenant of its own.
+    let is_vouched_for = headers.get("sec-fetch-site").is_some_and(|it| it == "none");
+    if credentials.code.is_none() || !is_vouched_for {
         let page = SignIn {
             next: HOME,
             refusal: None,

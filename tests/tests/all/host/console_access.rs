@@ -4,7 +4,7 @@ use reprise_tests::{
     console::Visitor,
     host::{Answer, Api, Home},
 };
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 use serde_json::json;
 
 use super::{access::token, start};
@@ -43,6 +43,12 @@ const PAGES: &[(&str, Option<&str>, u16)] = &[
 async fn link(api: &Api) -> String {
     let link = api.post("/v1/console-links", "").await.ok();
     link["path"].as_str().unwrap().replace("/console", "")
+}
+
+/// As a browser asks for an address that its user has typed.
+fn typed(visitor: &Visitor, path: &str) -> RequestBuilder {
+    let request = visitor.request(Method::GET, path);
+    request.header("sec-fetch-site", "none")
 }
 
 #[tokio::test]
@@ -107,15 +113,18 @@ async fn a_link_signs_in_once_and_links_and_sessions_outlive_their_host() {
         .get("")
         .await
         .shows(200, &["No runs yet", "reprise new"]);
+    let previewed = Visitor::new(&host.api).get(path).await;
+    previewed.shows(200, &["Use the link"]);
     let attempts = (0..8).map(async |_| {
         let mut visitor = Visitor::new(&host.api);
-        visitor.enter(visitor.request(Method::GET, path)).await;
+        visitor.enter(typed(&visitor, path)).await;
         visitor.get("").await.status
     });
     let mut statuses = futures::future::join_all(attempts).await;
     statuses.sort_unstable();
     assert_eq!(statuses, [200, 401, 401, 401, 401, 401, 401, 401]);
-    early.get(path).await.shows(401, &["used or has expired"]);
+    let again = early.enter(typed(&early, path)).await;
+    again.shows(401, &["used or has expired"]);
 }
 
 #[tokio::test]
@@ -129,7 +138,10 @@ async fn a_session_ends_with_its_token_a_sign_out_or_a_new_admin_token() {
     let revoke = format!("/v1/tokens/{id}");
     owner.send(Method::DELETE, &revoke, "").await;
     visitor.get("/usage").await.shows(401, &["Sign in"]);
-    assert_eq!(visitor.get(&unused).await.status, 401);
+    assert_eq!(
+        Answer::to(typed(&visitor, &unused)).await.unwrap().status,
+        401
+    );
 
     let visitor = Visitor::signed_in(&owner).await;
     assert_eq!(visitor.post("/sign-out", &[]).await.status, 303);
@@ -217,6 +229,9 @@ async fn a_form_counts_only_from_a_page_of_its_own_session() {
         .await
         .shows(200, &["Use the link"]);
     assert_eq!(newcomer.cookie, "");
+    let code = path.split_once('=').unwrap().1;
+    let click = newcomer.form("/sign-in", &[("code", code)]);
+    assert_eq!(newcomer.enter(click).await.status, 303);
 }
 
 #[tokio::test]
