@@ -113,6 +113,16 @@ impl Record {
     pub fn decode(line: &[u8]) -> serde_json::Result<Self> {
         serde_json::from_slice(line)
     }
+
+    /// The same without the commands, of which there may be very many.
+    pub fn decode_activation(line: &[u8]) -> serde_json::Result<Activation> {
+        #[derive(Deserialize)]
+        struct Head {
+            activation: Activation,
+        }
+
+        serde_json::from_slice(line).map(|head: Head| head.activation)
+    }
 }
 
 fn rejected_update(command: &Command) -> Option<&Name> {

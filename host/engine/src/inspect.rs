@@ -58,8 +58,11 @@ impl Tenant {
 
     /// How a run began. One that was ended before its first activation no longer knows.
     pub async fn beginning(&self, run: &Run) -> Result<Option<Start>> {
-        let first = match self.records(run, 0, 1).await?.pop() {
-            Some(record) => record.activation.jobs.into_iter().next(),
+        let first = match self.history(run, 0).await?.get(..1) {
+            Some(line) => {
+                let activation = self.parse(line, |it| Record::decode_activation(&it[0]));
+                activation.await.map_err(damaged)?.jobs.into_iter().next()
+            }
             None => (self.store().inbox(run.key).await?.jobs.into_iter().next()).map(|it| it.job),
         };
         Ok(match first {
@@ -105,10 +108,22 @@ impl Tenant {
     pub async fn records(&self, run: &Run, from: u64, most: usize) -> Result<Vec<Record>> {
         let mut lines = self.history(run, from).await?;
         lines.truncate(most);
+        let decode = |lines: &[Vec<u8>]| lines.iter().map(|it| Record::decode(it)).collect();
+        let records: Result<_, _> = self.parse(&lines, decode).await;
+        records.map_err(damaged)
+    }
+
+    /// Parses records, off the threads that serve others if they are large.
+    pub(crate) async fn parse<T>(
+        &self,
+        lines: &[Vec<u8>],
+        parse: impl FnOnce(&[Vec<u8>]) -> T,
+    ) -> T {
         let is_heavy = lines.iter().map(Vec::len).sum::<usize>() > LIGHT_DECODE_BYTES;
-        let decode = || lines.iter().map(|line| Record::decode(line)).collect();
-        let records: Result<_, _> = self.0.account.compute_for_free(is_heavy, decode).await;
-        records.map_err(|error| Error::Unavailable(format!("the history is damaged: {error}")))
+        self.0
+            .account
+            .compute_for_free(is_heavy, || parse(lines))
+            .await
     }
 
     /// Some of what a run printed after cursor `after`, each chunk with its cursor.
@@ -120,4 +135,8 @@ impl Tenant {
     pub async fn published(&self, run: &Run) -> Result<Option<Payload>> {
         Ok(self.store().published(run.key).await?)
     }
+}
+
+fn damaged(error: serde_json::Error) -> Error {
+    Error::Unavailable(format!("the history is damaged: {error}"))
 }

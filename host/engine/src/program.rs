@@ -32,7 +32,8 @@ impl Program {
             && !lines.is_empty()
         {
             next += lines.len() as u64;
-            if let Err(reason) = program.replay(&tenant.0.account, &lines).await {
+            let replay = async { program.replay(&tenant.0.account, decode_all(&lines)?).await };
+            if let Err(reason) = replay.await {
                 return Ok(Err(reason));
             }
         }
@@ -91,14 +92,12 @@ impl Program {
         }
     }
 
-    /// Replays encoded records, and gives the state that they last published.
+    /// Replays records, and gives the state that they last published.
     pub async fn replay(
         &mut self,
         account: &Account,
-        lines: &[Vec<u8>],
+        records: Vec<Record>,
     ) -> Result<Option<Payload>, Failure> {
-        let records = lines.iter().map(|line| decode(line));
-        let records = records.collect::<Result<Vec<_>, _>>()?;
         match self {
             Self::Workflow(instance) => instance.replay(records).await,
             Self::Graph(graph) => {
@@ -150,6 +149,10 @@ impl Program {
             Self::Graph(graph) => graph.size(),
         }
     }
+}
+
+pub(crate) fn decode_all(lines: &[Vec<u8>]) -> Result<Vec<Record>, Failure> {
+    lines.iter().map(|line| decode(line)).collect()
 }
 
 pub(crate) fn decode(line: &[u8]) -> Result<Record, Failure> {

@@ -4,13 +4,14 @@
 
 use std::{
     collections::VecDeque,
+    ops::Range,
     time::{Duration, Instant},
 };
 
 use reprise_core::{Failure, Payload, graph::View, history::Record};
 use reprise_sandbox::Permit;
 use reprise_store::Run;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::{sync::OwnedSemaphorePermit, task::JoinHandle};
 
 use crate::{
     Error, Result, Tenant,
@@ -90,13 +91,24 @@ impl Retrace {
 
     /// Replays up to activation `number`, or to the end, without showing those before it.
     pub async fn skip_to(&mut self, number: u64) -> Result<()> {
-        while self.next < number.min(self.run.position.history_length) {
-            self.read().await?;
-            let count = (number - self.next).min(self.lines.len() as u64);
-            let lines = Vec::from_iter(self.lines.drain(..count as usize));
-            let replayed = self.program.replay(&self.tenant.0.account, &lines).await;
+        let end = number.min(self.run.position.history_length);
+        let mut ahead: Option<JoinHandle<Result<_>>> = None;
+        while self.next < end {
+            self.lines.clear();
+            let page = |from| decoded(self.tenant.clone(), self.run.clone(), from..end);
+            let records = match ahead.take() {
+                Some(task) => task.await.map_err(|_| Error::stopping())??,
+                None => page(self.next).await?,
+            };
+            let after = self.next + records.len() as u64;
+            if after < end {
+                // The next page is read and parsed beside this one's replay, once it has begun.
+                ahead = Some(tokio::spawn(page(after)));
+                tokio::task::yield_now().await;
+            }
+            let replayed = self.program.replay(&self.tenant.0.account, records).await;
             self.published = replayed.map_err(Error::Refused)?.or(self.published.take());
-            self.next += count;
+            self.next = after;
         }
         Ok(())
     }
@@ -134,4 +146,12 @@ impl Retrace {
         }
         Ok(())
     }
+}
+
+/// A page of records from the start of `numbers`, and none beyond its end.
+async fn decoded(tenant: Tenant, run: Run, numbers: Range<u64>) -> Result<Vec<Record>> {
+    let mut lines = tenant.history(&run, numbers.start).await?;
+    lines.truncate((numbers.end - numbers.start) as usize);
+    let records = tenant.parse(&lines, program::decode_all).await;
+    records.map_err(Error::Refused)
 }

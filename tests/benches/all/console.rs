@@ -1,6 +1,9 @@
 //! The console's pages, among a million runs and for runs with long histories.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use reprise_tests::{console::Visitor, host::Home};
 use reqwest::Method;
@@ -24,7 +27,7 @@ pub fn console() {
         let cycle = include_str!("../../../examples/bench/graphs/cycle.json");
         let path = "/v1/apps/bench/graphs/cycle";
         host.api.send(Method::PUT, path, cycle).await.ok();
-        let mut version = String::new();
+        let (mut version, mut last) = (String::new(), BTreeMap::new());
         for (name, input) in [
             ("cycle", json!({ "steps": EVENTS })),
             ("fanout", json!(EVENTS)),
@@ -41,6 +44,7 @@ pub fn console() {
             }
             assert_eq!(run["status"], "completed", "{run}");
             version = run["version"].as_str().unwrap().to_owned();
+            last.insert(name, run["history_length"].as_u64().unwrap() - 1);
         }
 
         let visitor = Visitor::signed_in(&host.api).await;
@@ -98,6 +102,16 @@ pub fn console() {
                 "time travel, fan-out's first",
                 "/runs/fanout/travel",
                 "None so far",
+            ),
+            (
+                "time travel, fan-out's last",
+                &format!("/runs/fanout/travel?at={}", last["fanout"]),
+                "Complete",
+            ),
+            (
+                "time travel, graph's last supersteps",
+                &format!("/runs/cycle/supersteps?from={}", last["cycle"] - 20),
+                of_graph,
             ),
             (
                 "time travel, graph's last",

@@ -135,8 +135,10 @@ impl Stop {
         };
         let first = at - at % LISTED;
         let named_from = first.saturating_sub(LOOK_BACK);
-        let earlier = tenant.records(run, named_from, (first - named_from) as usize);
-        let earlier = earlier.await?;
+        let earlier = match first - named_from {
+            0 => Vec::new(),
+            count => tenant.records(run, named_from, count as usize).await?,
+        };
         let listed = tenant.records(run, first, LISTED as usize).await?;
         let graph = tenant.graph_of(run).await?;
         let names = Names::new(earlier.iter().chain(&listed), graph.is_some());
