@@ -77,9 +77,7 @@ impl Visitor {
 
     /// What this session's forms carry. It is empty without one.
     pub async fn csrf(&self) -> String {
-        let page = self.get("/usage").await.text;
-        let value = page.split(r#"name="csrf" value=""#).nth(1);
-        value.map_or("", |rest| &rest[..64]).to_owned()
+        self.get("/usage").await.field("csrf")
     }
 }
 
@@ -97,6 +95,13 @@ impl Answer {
         for phrase in phrases {
             assert!(text.contains(phrase), "{phrase:?} is not in {text:?}");
         }
+    }
+
+    /// The value of the page's first field of this name. It is empty if there is none.
+    pub fn field(&self, name: &str) -> String {
+        let rest = self.text.split_once(&format!(r#"name="{name}" value=""#));
+        let value = rest.and_then(|(_, rest)| rest.split('"').next());
+        value.unwrap_or_default().to_owned()
     }
 
     /// The path after `/console` of the page's link with this text, if it leads anywhere.

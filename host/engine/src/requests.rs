@@ -33,6 +33,11 @@ pub enum UpdateStatus {
 }
 
 impl Tenant {
+    /// An id or an idempotency key that nothing else has.
+    pub fn unique_name(&self) -> Name {
+        self.host().new_run_id().into()
+    }
+
     /// Starts a run, and waits for up to `wait` for it to stop running.
     pub async fn start(&self, new: NewRun, wait: Duration) -> Result<Started> {
         self.limits().check_payload_size(new.input.size())?;

@@ -95,11 +95,17 @@ addEventListener("change", ({ target }) => {
   if (target instanceof HTMLInputElement && target.type === "range") target.form?.requestSubmit();
 });
 
-// A double click must not send a signal twice.
+// A double click must not spend a sign-in link, or answer a question, and then be refused.
 let lastSent = -Infinity;
 addEventListener("submit", (event) => {
   if (event.timeStamp - lastSent < 1000) event.preventDefault();
   else lastSent = event.timeStamp;
+});
+
+// A form's key makes a repeat of it act once. One that comes back from the browser's cache is
+// sent again on purpose.
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) document.querySelector("form [name=key]")?.remove();
 });
 
 void stayLive();

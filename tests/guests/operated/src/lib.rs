@@ -85,6 +85,17 @@ async fn complain(text: String) -> Result<()> {
     bail!("{text}")
 }
 
+/// Prints and publishes in each of so many activations.
+#[workflow]
+async fn chatter(lines: u32) -> Result<()> {
+    for line in 0..lines {
+        println!("line {line}");
+        publish_state(&format!("state {line}"));
+        sleep(Duration::ZERO).await?;
+    }
+    Ok(())
+}
+
 #[activity(backoff = "1h")]
 async fn refuse() -> Result<()> {
     bail!("the bank is closed")
@@ -223,6 +234,7 @@ export_app!(
     toil,
     report,
     complain,
+    chatter,
     refuse,
     insist,
     read_secret,

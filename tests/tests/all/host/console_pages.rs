@@ -209,3 +209,51 @@ async fn a_schedule_is_paused_and_resumed() {
         visitor.get("/schedules").await.shows(200, &[shown]);
     }
 }
+
+#[tokio::test]
+async fn a_form_that_is_sent_twice_acts_once() {
+    let (_home, host, visitor) = console_with("bench").await;
+    let twice = async |path: &str, fields: &[(&str, &str)]| {
+        let key = visitor.get(path).await.field("key");
+        let fields = [fields, &[("key", &key)]].concat();
+        for _ in 0..2 {
+            let answer = visitor.post(path, &fields).await;
+            assert!(answer.status < 400, "{answer:?}");
+        }
+        key
+    };
+    let id = twice("/start", &[("workflow", "bench/counter"), ("input", "0")]).await;
+    for action in ["signal", "update", "update"] {
+        let path = format!("/runs/{id}/actions/{action}");
+        twice(&path, &[("name", "add"), ("input", "1")]).await;
+    }
+    let total = host
+        .api
+        .post(&format!("/v1/runs/{id}/updates/add"), 0)
+        .await;
+    assert_eq!(total.ok()["result"], 3);
+    twice(&format!("/runs/{id}/actions/fork"), &[("at", "0")]).await;
+    assert_eq!(count(&visitor, "", "Older", r#"<th scope="row">"#).await, 2);
+}
+
+#[tokio::test]
+async fn a_long_run_has_each_log_line_once_its_latest_at_hand_and_each_state_by_replay() {
+    let (_home, host, visitor) = console_with("operated").await;
+    // More than the store reads at once.
+    finish(&host.api, "operated/chatter", "c", json!(1100)).await;
+    assert_eq!(
+        count(&visitor, "/runs/c/logs", "Later", ">line ").await,
+        1100
+    );
+    let latest = visitor.get("/runs/c/logs").await.link("Latest").unwrap();
+    let latest = visitor.get(&latest).await;
+    latest.shows(200, &["line 850", "line 1099"]);
+    assert!(!latest.text.contains("line 849") && latest.link("Later").is_none());
+
+    for at in [0, 1023, 1024, 1025, 1099] {
+        let page = visitor.get(&format!("/runs/c/travel?at={at}")).await;
+        page.shows(200, &[&format!("state {at}"), &format!("line {at}")]);
+    }
+    let last = visitor.get("/runs/c/travel?at=1100").await;
+    last.shows(200, &["state 1099", "Complete"]);
+}

@@ -21,7 +21,7 @@ use crate::{
         links::{self, RunLink},
         session::Posted,
         widgets::{
-            form::{Field, Form, Typed, parse, parse_optional},
+            form::{Field, Form, Typed, parse},
             header::{Header, Part},
             json::Json,
         },
@@ -241,6 +241,7 @@ impl Action {
             address: visit.link.action(self),
             back: visit.link.overview(),
             csrf: visit.session.csrf(),
+            key: tenant.unique_name().to_string(),
             fields,
             button,
             is_dangerous: matches!(self, Self::Cancel | Self::Terminate),
@@ -266,7 +267,8 @@ impl Action {
                 return Ok(Effect::Answer(answer));
             }
             Self::Update => {
-                let update = tenant.update(id, name()?, typed.payload()?, None, UPDATE_WAIT);
+                let update =
+                    tenant.update(id, name()?, typed.payload()?, typed.key()?, UPDATE_WAIT);
                 return match update.await? {
                     UpdateStatus::Answered(Outcome::Ok(answer)) => Ok(Effect::Answer(answer)),
                     UpdateStatus::Answered(Outcome::Failed(failure)) => {
@@ -276,7 +278,7 @@ impl Action {
                 };
             }
             Self::Signal => {
-                let (name, payload, key) = (name()?, typed.payload()?, None);
+                let (name, payload, key) = (name()?, typed.payload()?, typed.key()?);
                 tenant.signal(id, NewSignal { name, payload, key }).await?
             }
             Self::Answer => {
@@ -290,7 +292,7 @@ impl Action {
                 let wrong = |_| bad_request("the last activation to keep is a number, from 0");
                 let fork = NewFork {
                     at: Some(typed.at.trim().parse().map_err(wrong)?),
-                    id: parse_optional("Id", &typed.id)?,
+                    id: typed.new_id()?,
                     version: match typed.version.trim() {
                         "" => None,
                         digits => Some(tenant.find_version(app, digits).await?),

@@ -2,11 +2,11 @@
 
 use askama::Template;
 use axum::response::Response;
+use reprise_engine::store::LogChunk;
 use serde::Deserialize;
 
 use super::Visit;
 use crate::{
-    api::{LogLine, Logs},
     console::{
         links,
         widgets::{
@@ -19,11 +19,15 @@ use crate::{
 };
 
 const PAGE_CHUNKS: usize = 250;
+/// A page ends with the chunk that brings it to this size.
+const PAGE_BYTES: usize = 256 << 10;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct From {
     cursor: i64,
+    /// The last page instead, which moves on as the run prints.
+    latest: bool,
 }
 
 #[derive(Template)]
@@ -32,33 +36,63 @@ struct Page {
     header: Header,
     is_open: bool,
     /// Each with its time as it is shown.
-    lines: Vec<(String, LogLine)>,
+    chunks: Vec<(String, LogChunk)>,
     pager: Pager,
 }
 
-pub async fn page(visit: Visit, Query(From { cursor }): Query<From>) -> Result<Response> {
-    let (run, tenant) = (&visit.run, &visit.session.tenant);
-    let mut chunks = tenant.logs(run, cursor).await?;
-    chunks.truncate(PAGE_CHUNKS);
-    let Logs { lines, next } = Logs::new(chunks, cursor);
-    let has_more = !tenant.logs(run, next).await?.is_empty();
+pub async fn page(visit: Visit, Query(from): Query<From>) -> Result<Response> {
+    let cursor = match from.latest {
+        true => last_page(&visit).await?,
+        false => from.cursor,
+    };
+    let (chunks, next) = read(&visit, cursor).await?;
     let first = || visit.link.page("/logs");
+    let timed = |chunk: LogChunk| (figures::exact_time(chunk.time), chunk);
     let page = Page {
         header: visit.header(Part::Logs).await?,
-        is_open: run.standing.status.is_open(),
-        lines: lines
-            .into_iter()
-            .map(|it| (figures::exact_time(it.time), it))
-            .collect(),
+        is_open: visit.run.standing.status.is_open(),
+        chunks: chunks.into_iter().map(timed).collect(),
         pager: Pager {
             links: vec![
                 ("First", (cursor != 0).then(first)),
-                (
-                    "Later",
-                    has_more.then(|| links::with(first(), "cursor", next)),
-                ),
+                ("Later", next.map(|it| links::with(first(), "cursor", it))),
+                ("Latest", next.map(|_| links::with(first(), "latest", true))),
             ],
         },
     };
     Ok(visit.page(page))
+}
+
+/// The page after `cursor`, and the cursor of the next if there is one.
+async fn read(visit: &Visit, mut cursor: i64) -> Result<(Vec<LogChunk>, Option<i64>)> {
+    let (mut chunks, mut bytes) = (Vec::new(), 0);
+    while let stored = visit.session.tenant.logs(&visit.run, cursor).await?
+        && !stored.is_empty()
+    {
+        for (own_cursor, chunk) in stored {
+            if chunks.len() == PAGE_CHUNKS || bytes >= PAGE_BYTES {
+                return Ok((chunks, Some(cursor)));
+            }
+            (cursor, bytes) = (own_cursor, bytes + chunk.text.len());
+            chunks.push(chunk);
+        }
+    }
+    Ok((chunks, None))
+}
+
+/// The least cursor that only one page follows. A store reads only forwards, so this doubles a
+/// cursor until it is far enough, and then bisects.
+async fn last_page(visit: &Visit) -> Result<i64> {
+    let (mut low, mut high) = (0, 0_i64);
+    while let (_, Some(next)) = read(visit, high).await? {
+        (low, high) = (high + 1, next.saturating_mul(2));
+    }
+    while low < high {
+        let middle = low.midpoint(high);
+        match read(visit, middle).await? {
+            (_, Some(_)) => low = middle + 1,
+            (_, None) => high = middle,
+        }
+    }
+    Ok(high)
 }

@@ -12,7 +12,7 @@ use crate::{
         links::{HOME, RunLink},
         session::{Posted, Session},
         shell::Section,
-        widgets::form::{Field, Form, Typed, parse, parse_optional},
+        widgets::form::{Field, Form, Typed, parse},
     },
     extract::Query,
     problem::Result,
@@ -46,7 +46,7 @@ async fn start(session: &Session, typed: &Typed) -> Result<RunLink> {
     let new = NewRun {
         workflow: parse("Workflow", &typed.workflow)?,
         input: typed.payload()?,
-        id: parse_optional("Id", &typed.id)?,
+        id: typed.new_id()?,
         version: None,
         reuse_id: false,
         key: None,
@@ -67,6 +67,7 @@ async fn filled(session: &Session, typed: &Typed) -> Result<Form> {
         address: format!("{HOME}/start"),
         back: HOME.to_owned(),
         csrf: session.csrf(),
+        key: session.tenant.unique_name().to_string(),
         fields: vec![
             Field::required("workflow", "Workflow", &typed.workflow).suggesting(names),
             Field::optional("id", "Id", &typed.id, "Leave it empty for a unique one."),

@@ -2,7 +2,7 @@
 
 use askama::{Template, filters::HtmlSafe};
 use axum::http::StatusCode;
-use reprise_core::Payload;
+use reprise_core::{Name, Payload};
 use serde::{Deserialize, de::DeserializeOwned, de::IntoDeserializer, de::value};
 
 use super::{Trouble, json::Json};
@@ -21,6 +21,8 @@ pub struct Form {
     /// Where to go instead.
     pub back: String,
     pub csrf: String,
+    /// New each time that it is shown, so that sending it twice acts once.
+    pub key: String,
     pub fields: Vec<Field>,
     pub button: &'static str,
     pub is_dangerous: bool,
@@ -52,6 +54,7 @@ pub struct Typed {
     pub reason: String,
     pub at: String,
     pub version: String,
+    key: String,
 }
 
 impl Form {
@@ -111,6 +114,15 @@ impl Typed {
             "" => Ok(Payload::null()),
             json => json.parse().map_err(bad_request),
         }
+    }
+
+    pub fn key(&self) -> Result<Option<Name>> {
+        parse_optional("The form's key", &self.key)
+    }
+
+    /// The id of the run that it starts.
+    pub fn new_id(&self) -> Result<Option<Name>> {
+        Ok(parse_optional("Id", &self.id)?.or(self.key()?))
     }
 
     fn json(&self) -> String {
