@@ -8,7 +8,7 @@ DEMO := $(REPRISE_BIN) --data $(TARGET_DIR)/demo
 TEMPORAL_TOOLS := $(TARGET_DIR)/temporal-tools
 WITH_TEMPORAL := PATH="$(TEMPORAL_TOOLS)/python/bin:$(TEMPORAL_TOOLS)/cli/bin:$$PATH"
 
-.PHONY: run test lint bench install build wasm-target test-temporal bench-temporal temporal-tools
+.PHONY: run test lint bench install build wasm-target test-console test-temporal bench-temporal temporal-tools
 
 # Runs the order example, then replays its history.
 run: build
@@ -19,6 +19,11 @@ run: build
 
 test: build
 	cargo test $(HOST)
+
+# The web console, in headless Chromium.
+test-console: build
+	@.ci/browser
+	cargo test $(HOST) --test console
 
 test-temporal: wasm-target temporal-tools
 	$(WITH_TEMPORAL) cargo test --workspace --test temporal

@@ -16,6 +16,7 @@ fn blocks(page: &str) -> Vec<(&str, &str)> {
 fn pages() -> Vec<String> {
     let manual = fs::read_dir(guests::workspace().join("docs")).unwrap();
     let paths = manual.map(|entry| entry.unwrap().path());
+    let paths = paths.filter(|path| path.extension().is_some_and(|it| it == "md"));
     let paths = paths.chain([guests::workspace().join("README.md")]);
     paths
         .map(|path| fs::read_to_string(path).unwrap())
