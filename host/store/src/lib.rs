@@ -4,15 +4,20 @@
 //! store decides nothing about workflows: it applies what the engine has worked out.
 
 mod catalog;
+mod encoding;
 mod erasure;
 mod graph;
 mod moment;
+mod postgres;
 mod run;
 mod schedule;
 mod sqlite;
 mod task;
 
-use std::path::PathBuf;
+use std::{
+    fs::{File, TryLockError},
+    path::{Path, PathBuf},
+};
 
 use async_trait::async_trait;
 use reprise_core::{Job, Name, Payload, RunId, Seq, Timestamp, Version};
@@ -26,6 +31,7 @@ pub use self::{
         Changes, Delivery, LogChunk, Moment, Prefix, Receipt, Recipient, Request, Snapshot,
         Successor,
     },
+    postgres::{Call, Hint, News, Node, Peers, Postgres, Term, Totals},
     run::{
         Address, Disposition, ForkedFrom, Identity, Notes, Position, Run, RunKey, Standing, Status,
         WorkflowName,
@@ -41,6 +47,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Where runs and apps are kept. Every write is on disk before its call returns.
 #[async_trait]
 pub trait Store: Send + Sync {
+    /// The other nodes, if this is a store that several can share.
+    fn peers(&self) -> Option<&Peers> {
+        None
+    }
+
     /// Applies a moment whole, or fails with [`Error::Stale`] and applies none of it.
     async fn commit(&self, moment: Moment) -> Result<Committed>;
 
@@ -256,6 +267,16 @@ pub fn attribute_text(value: &Payload) -> String {
     serde_json::from_str(value.as_str()).unwrap_or_else(|_| value.to_string())
 }
 
+/// Keeps other hosts out of a directory for as long as the result lives.
+pub fn lock_directory(directory: &Path) -> Result<File> {
+    let lock = File::create(directory.join("lock"))?;
+    lock.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => Error::InUse(directory.to_owned()),
+        TryLockError::Error(error) => error.into(),
+    })?;
+    Ok(lock)
+}
+
 /// Why a store did not do what it was asked.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -284,6 +305,9 @@ pub enum Error {
         /// The newest that this build knows.
         known: usize,
     },
+    /// The URL of a store cannot be used.
+    #[error("the store's URL is wrong: {0}")]
+    BadUrl(String),
     /// The store was closed.
     #[error("the store is closed")]
     Closed,

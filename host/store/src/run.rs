@@ -5,6 +5,8 @@ use std::{fmt, str::FromStr, sync::Arc};
 use reprise_core::{Name, Outcome, Parent, RunId, Timestamp, Version, executor::Attention};
 use serde::{Deserialize, Serialize};
 
+use crate::Node;
+
 /// All that is stored of a run, but for its history and its pending work.
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -136,6 +138,8 @@ pub struct Position {
     pub history_bytes: u64,
     /// The time of the last, below which its clock never goes.
     pub time: Timestamp,
+    /// How many nodes of a shared store have died while they held it. The store only adds to this.
+    pub crashes: u64,
 }
 
 /// When a run next needs a host.
@@ -143,6 +147,8 @@ pub struct Position {
 pub enum Disposition {
     /// Now: this host keeps its claim. If the host dies, the run is due at once.
     Held,
+    /// Not while this other node holds it. It is only ever read, never committed.
+    Elsewhere(Node),
     /// At this time, or on an outside event before it.
     Until(Timestamp),
     /// Only on an outside event, or never.

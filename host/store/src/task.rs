@@ -130,7 +130,7 @@ pub enum Remote {
 }
 
 /// An activity that is, or was, on offer to outside workers.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Offer {
     /// The id of its run.
     pub id: Name,

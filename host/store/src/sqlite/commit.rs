@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Address, Changes, Committed, Delivery, Disposition, Error, Moment, Recipient, Result, Run,
-    RunKey, Status, Successor, attribute_text,
+    RunKey, Status, Successor, attribute_text, encoding::follows,
 };
 
 struct Commit<'a> {
@@ -171,7 +171,7 @@ impl Commit<'_> {
     /// The `claim` and `wake_at` columns.
     fn claim(&self, disposition: Disposition) -> (Option<i64>, Option<i64>) {
         match disposition {
-            Disposition::Held => (Some(self.token), Some(CLAIMED)),
+            Disposition::Held | Disposition::Elsewhere(_) => (Some(self.token), Some(CLAIMED)),
             Disposition::Until(time) => (None, Some(time.ms() as i64)),
             Disposition::Idle => (None, None),
         }
@@ -321,7 +321,7 @@ impl Commit<'_> {
     }
 
     fn push(&self, sql: &str, run: RunKey, time: Timestamp, job: &Job) -> Result<()> {
-        let follows = matches!(job, Job::SignalReceived(_) | Job::CancelWorkflow { .. });
+        let follows = follows(job);
         execute(
             self.connection,
             sql,

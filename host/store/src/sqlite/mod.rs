@@ -13,10 +13,7 @@ mod schema;
 mod versions;
 mod writer;
 
-use std::{
-    fs::{File, TryLockError},
-    path::Path,
-};
+use std::path::Path;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -43,11 +40,7 @@ impl Sqlite {
 
     /// Opens or creates the store in an existing directory, and keeps other hosts out of it.
     pub fn open(directory: &Path) -> Result<Self> {
-        let lock = File::create(directory.join("lock"))?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::InUse(directory.to_owned()),
-            TryLockError::Error(error) => error.into(),
-        })?;
+        let lock = crate::lock_directory(directory)?;
         let path = directory.join(Self::FILE);
         let mut connection = Connection::open(&path)?;
         schema::prepare_writer(&mut connection)?;

@@ -4,18 +4,17 @@ use std::{fmt::Display, str::FromStr, sync::Arc};
 
 use reprise_core::{RunId, Timestamp};
 use rusqlite::{Connection, Params, Row};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
+pub(super) use crate::encoding::encode;
 use crate::{
     Address, Disposition, Entry, Error, Identity, Position, Result, Run, RunKey, Standing, Status,
+    encoding::{PAGE_BYTES, PAGE_ROWS, damaged},
 };
 
 /// The `wake_at` of a claimed run.
 pub(super) const CLAIMED: i64 = i64::MAX;
-
-const PAGE_ROWS: usize = 1024;
-const PAGE_BYTES: usize = 4 << 20;
 
 /// The start of a query for [`run`], with `$outcome` as its last column.
 macro_rules! select_runs {
@@ -77,10 +76,6 @@ pub(super) fn page<T>(
     Ok((page, false))
 }
 
-pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(value).expect("stored values have only string keys")
-}
-
 pub(super) fn bytes<'a>(row: &'a Row, column: usize) -> Result<&'a [u8]> {
     row.get_ref(column)?.as_bytes().map_err(damaged)
 }
@@ -138,6 +133,7 @@ pub(super) fn run(row: &Row) -> Result<Run> {
             history_length: count(row, 10)?,
             history_bytes: count(row, 11)?,
             time: time(row, 12)?,
+            crashes: 0,
         },
         standing: Standing {
             status: *status.ok_or_else(|| damaged("unknown status"))?,
@@ -151,10 +147,6 @@ pub(super) fn run(row: &Row) -> Result<Run> {
             outcome: json(row, 17)?,
         },
     })
-}
-
-fn damaged(reason: impl Display) -> Error {
-    Error::Failed(format!("a row is damaged: {reason}"))
 }
 
 impl From<rusqlite::Error> for Error {

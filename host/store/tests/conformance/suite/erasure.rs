@@ -41,7 +41,7 @@ fn ids(erased: &Erased) -> Vec<&str> {
 #[tokio::test]
 async fn an_erased_run_leaves_nothing_and_its_key_is_not_used_again() {
     let place = Place::new();
-    let store = place.open();
+    let store = place.open().await;
     let other = create(&*store, "other", Disposition::Idle).await;
     let run = create(&*store, "run", Disposition::Idle).await;
     let changes = Changes {
@@ -63,7 +63,7 @@ async fn an_erased_run_leaves_nothing_and_its_key_is_not_used_again() {
     assert!(store.snapshot(run.key).await.unwrap().is_none());
     store.close().await;
 
-    let store = &*place.open();
+    let store = &*place.open().await;
     let next = create(store, "run", Disposition::Idle).await;
     assert!(next.key.0 > run.key.0);
     let late = commit(store, &run, Changes::default()).await;
@@ -73,7 +73,7 @@ async fn an_erased_run_leaves_nothing_and_its_key_is_not_used_again() {
 #[tokio::test]
 async fn a_run_that_is_larger_than_any_batch_is_erased_whole() {
     let place = Place::new();
-    let store = &*place.open();
+    let store = &*place.open().await;
     let run = create(store, "run", Disposition::Idle).await;
     let changes = Changes {
         logs: vec![everything().logs[0].clone(); 10_000],
@@ -88,7 +88,7 @@ async fn a_run_that_is_larger_than_any_batch_is_erased_whole() {
 #[tokio::test]
 async fn runs_expire_in_the_order_of_closing_unless_open_claimed_or_foreign() {
     let place = Place::new();
-    let store = &*place.open();
+    let store = &*place.open().await;
     for (id, at) in [("c", 30), ("a", 10), ("young", 31), ("b", 20)] {
         let run = create(store, id, Disposition::Idle).await;
         fail(store, &run, at, Changes::default()).await;
@@ -122,7 +122,7 @@ async fn runs_expire_in_the_order_of_closing_unless_open_claimed_or_foreign() {
 #[tokio::test]
 async fn an_id_stays_taken_and_a_chain_keeps_its_requests_until_the_last_run_goes() {
     let place = Place::new();
-    let store = &*place.open();
+    let store = &*place.open().await;
     let first = create(store, "run", Disposition::Idle).await;
     let second = renew(store, &first, 10, everything()).await;
     let third = renew(store, &second, 20, Changes::default()).await;

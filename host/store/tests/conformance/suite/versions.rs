@@ -64,7 +64,7 @@ async fn sweep(store: &dyn Store, now: u64, expected: &[&str]) {
 #[tokio::test]
 async fn a_version_goes_once_it_has_been_idle_and_no_run_is_on_it() {
     let place = Place::new();
-    let store = &*place.open();
+    let store = &*place.open().await;
     for content in ["current", "pinned", "shared", "unused", "uploaded again"] {
         upload(store, "default", content).await;
     }
@@ -94,7 +94,7 @@ async fn a_version_goes_once_it_has_been_idle_and_no_run_is_on_it() {
 #[tokio::test]
 async fn a_graph_keeps_its_component_while_a_run_is_on_it_or_could_start() {
     let place = Place::new();
-    let store = &*place.open();
+    let store = &*place.open().await;
     for content in ["oldest", "older", "old", "current"] {
         upload(store, "default", content).await;
     }
@@ -131,7 +131,7 @@ async fn a_graph_keeps_its_component_while_a_run_is_on_it_or_could_start() {
 #[tokio::test]
 async fn nothing_is_put_on_a_collected_version_until_it_is_stored_again() {
     let place = Place::new();
-    let store = &*place.open();
+    let store = &*place.open().await;
     upload(store, "default", "gone").await;
     sweep(store, 100, &[]).await;
     sweep(store, 200, &["gone"]).await;
@@ -178,7 +178,7 @@ async fn nothing_is_put_on_a_collected_version_until_it_is_stored_again() {
 #[tokio::test]
 async fn of_a_start_and_the_collection_of_its_version_exactly_one_succeeds() {
     let place = Place::new();
-    let store = &*place.open();
+    let store = &*place.open().await;
     let tenant = name("default");
     for round in 0..50 {
         let content = round.to_string();

@@ -33,7 +33,7 @@ fn start(id: &str) -> Option<Moment> {
 #[tokio::test]
 async fn of_two_writes_over_one_revision_one_starts_its_run() {
     let place = Place::new();
-    let store = &*place.open();
+    let store = &*place.open().await;
     let first = row("default", "daily", Some(1));
     store.put_schedule(first.clone(), None, None).await.unwrap();
     let again = store.put_schedule(row("default", "daily", None), None, None);
@@ -57,7 +57,7 @@ async fn of_two_writes_over_one_revision_one_starts_its_run() {
 #[tokio::test]
 async fn a_schedule_stays_as_it_is_if_its_run_cannot_be_created() {
     let place = Place::new();
-    let store = &*place.open();
+    let store = &*place.open().await;
     let first = row("default", "daily", Some(1));
     store.put_schedule(first.clone(), None, None).await.unwrap();
     create(store, "taken", Disposition::Idle).await;
@@ -72,7 +72,7 @@ async fn a_schedule_stays_as_it_is_if_its_run_cannot_be_created() {
 #[tokio::test]
 async fn schedules_are_found_by_tenant_and_by_time_until_they_are_deleted() {
     let place = Place::new();
-    let store = &*place.open();
+    let store = &*place.open().await;
     let rows = [
         row("default", "b", Some(10)),
         row("default", "a", Some(30)),
