@@ -6,13 +6,14 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
-    sync::LazyLock,
+    sync::{Arc, LazyLock},
     thread,
     time::{Duration, Instant},
 };
 
+use reprise_test_postgres::Database;
 use reqwest::Method;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, prlimit};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -24,6 +25,11 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// A data directory, and the commands that use it.
 pub struct Home {
     directory: TempDir,
+    /// What its commands' environment has besides.
+    variables: Vec<(&'static str, String)>,
+    database: Option<Arc<Database>>,
+    /// The `reprise` to run, instead of [`binary`].
+    pub program: Option<PathBuf>,
 }
 
 /// What a command did.
@@ -106,13 +112,41 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 }
 
 impl Home {
-    /// An empty one, on the same disk as the build, since the system's may not be a real one.
+    /// An empty one. Its store is SQLite, or PostgreSQL if `REPRISE_TEST_STORE` is `postgres`.
     #[expect(clippy::new_without_default, reason = "it makes a directory")]
     pub fn new() -> Self {
+        match env::var("REPRISE_TEST_STORE").as_deref() {
+            Ok("postgres") => Self::on_database(&Arc::new(Database::new())),
+            Ok("sqlite") | Err(_) => Self::on_sqlite(),
+            Ok(other) => panic!("there is no store called {other}"),
+        }
+    }
+
+    /// An empty one, on the same disk as the build, since the system's may not be a real one.
+    pub fn on_sqlite() -> Self {
         let directory = tempfile::tempdir_in(guests::target_directory());
         Self {
             directory: directory.expect("a directory can be made"),
+            variables: Vec::new(),
+            database: None,
+            program: None,
         }
+    }
+
+    /// That of one of the nodes on the PostgreSQL database at `url`.
+    pub fn on_postgres(url: &str) -> Self {
+        let mut home = Self::on_sqlite();
+        home.variables.push(("REPRISE_STORE__URL", url.to_owned()));
+        home.write("secrets.key", "the key of every node");
+        home.write("admin.token", "the-token-of-every-node");
+        home
+    }
+
+    /// The same, and it keeps the database from being dropped.
+    pub fn on_database(database: &Arc<Database>) -> Self {
+        let mut home = Self::on_postgres(&database.url);
+        home.database = Some(database.clone());
+        home
     }
 
     /// One whose hosts have this configuration.
@@ -134,8 +168,13 @@ impl Home {
         path.display().to_string()
     }
 
-    /// Whether the store's files hold this text anywhere.
+    /// Whether the store holds this text anywhere.
     pub fn store_holds(&self, text: &str) -> bool {
+        if let Some(database) = &self.database {
+            let (dump, bytes) = (database.dump(), text.bytes());
+            let hex: String = bytes.map(|byte| format!("{byte:02x}")).collect();
+            return dump.contains(text) || dump.contains(&hex);
+        }
         let files = ["reprise.db", "reprise.db-wal"].map(|name| fs::read(self.path().join(name)));
         assert!(files[0].is_ok(), "there is no store");
         let mut contents = files.iter().flatten();
@@ -144,11 +183,12 @@ impl Home {
 
     /// `reprise` with these arguments, not started yet.
     pub fn command(&self, arguments: &[impl AsRef<OsStr>]) -> Command {
-        let mut command = Command::new(binary());
+        let mut command = Command::new(self.program.as_deref().unwrap_or_else(|| binary()));
         let inherited = env::vars().filter(|(name, _)| name.starts_with("REPRISE_"));
         for (name, _) in inherited {
             command.env_remove(name);
         }
+        command.envs(self.variables.iter().cloned());
         command.env("REPRISE_DATA", self.path());
         command.env("REPRISE_CACHE", guests::code_cache());
         command.args(arguments).stdin(Stdio::null());
@@ -238,8 +278,23 @@ impl Process {
 
     /// Sends a signal, and waits for the process to end.
     pub fn end(&mut self, signal: Signal) -> ExitStatus {
-        kill_process(Pid::from_child(&self.0), signal).expect("the process is there");
+        self.signal(signal);
         self.0.wait().expect("it can be waited for")
+    }
+
+    /// Sends a signal that does not end it.
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.0), signal).expect("the process is there");
+    }
+
+    /// Makes its writes fail past so many bytes into any file, or with `None` work again.
+    pub fn limit_files(&self, bytes: Option<u64>) {
+        let limit = Rlimit {
+            current: bytes,
+            ..getrlimit(Resource::Fsize)
+        };
+        let process = Some(Pid::from_child(&self.0));
+        prlimit(process, Resource::Fsize, limit).expect("the process is there");
     }
 
     /// Whether it has ended.

@@ -1,13 +1,13 @@
 //! The host's settings: one TOML file, with overrides from the environment.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use figment::Figment;
 use reprise_core::{Limits, Name};
-use reprise_engine::{Engine, Grants, Policy, Quotas};
+use reprise_engine::{Engine, Grants, Policy, Quotas, store::Postgres};
 use reprise_sandbox::settings;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
 use crate::{Globals, data::Data, exit::usage};
 
@@ -15,6 +15,7 @@ use crate::{Globals, data::Data, exit::usage};
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub server: Server,
+    pub store: Store,
     pub log: Log,
     pub limits: Limits,
     pub quotas: Quotas,
@@ -27,6 +28,15 @@ pub struct Config {
 pub struct Server {
     pub listen: String,
     pub tls: Option<Tls>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Store {
+    /// Of PostgreSQL. Without one, the store is SQLite in the data directory.
+    pub url: Option<String>,
+    #[serde(deserialize_with = "lease")]
+    pub lease: Duration,
 }
 
 /// Two PEM files.
@@ -78,11 +88,28 @@ impl Config {
     }
 }
 
+fn lease<'de, D: Deserializer<'de>>(field: D) -> Result<Duration, D::Error> {
+    let text = String::deserialize(field)?;
+    let lease = humantime::parse_duration(&text).ok();
+    let allowed = Duration::from_secs(1)..=Duration::from_secs(3600);
+    let wrong = || de::Error::custom(format!("{text:?} is not a time from \"1s\" to \"1h\""));
+    lease.filter(|it| allowed.contains(it)).ok_or_else(wrong)
+}
+
 impl Default for Server {
     fn default() -> Self {
         Self {
             listen: "127.0.0.1:7878".to_owned(),
             tls: None,
+        }
+    }
+}
+
+impl Default for Store {
+    fn default() -> Self {
+        Self {
+            url: None,
+            lease: Postgres::DEFAULT_LEASE,
         }
     }
 }

@@ -16,6 +16,8 @@ use crate::Globals;
 const ADDRESS: &str = "address";
 /// A plain URL on loopback, if that one needs TLS.
 const LOCAL_ADDRESS: &str = "address.local";
+/// Keeps a command that is not told the store's URL from making an empty SQLite store instead.
+const ON_POSTGRES: &str = "on-postgres";
 
 #[derive(Clone)]
 pub struct Data {
@@ -66,6 +68,14 @@ impl Data {
         }
         let secret = Token::generate_secret();
         self.write(name, &secret).map(|()| secret)
+    }
+
+    pub fn is_on_postgres(&self) -> bool {
+        self.path.join(ON_POSTGRES).exists()
+    }
+
+    pub fn note_postgres(&self) -> Result<()> {
+        self.write(ON_POSTGRES, "")
     }
 
     pub fn admin_token(&self) -> Result<Option<String>> {

@@ -1,12 +1,9 @@
 //! A host in this process: the store, the engine and the server, started and stopped together.
 
-use std::{sync::Arc, time::Duration};
+use std::{fs::File, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use reprise_engine::{
-    Engine, Options, Sandbox, SecretKey,
-    store::{self, Sqlite},
-};
+use reprise_engine::{Engine, Options, Sandbox, SecretKey, store};
 use reprise_server::{Listener, Server};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::signal::unix::{SignalKind, signal};
@@ -28,6 +25,7 @@ pub struct Host {
     engine: Arc<Engine>,
     stop: CancellationToken,
     listeners: TaskTracker,
+    _lock: Option<File>,
 }
 
 /// Why this process hosts.
@@ -45,7 +43,7 @@ impl Host {
     /// Fails with [`store::Error::InUse`] if the directory has a host.
     pub async fn start(data: &Data, config: &Config, role: Role) -> Result<Self> {
         data.create()?;
-        let store = Sqlite::open(data.path())?;
+        let (store, lock) = crate::store::open(data, &config.store).await?;
         data.withdraw_address();
         let (address, tls) = match role {
             Role::Serve { .. } => (&*config.server.listen, config.server.tls.as_ref()),
@@ -67,7 +65,7 @@ impl Host {
             paused: matches!(role, Role::Answer | Role::Serve { paused: true }),
             ..Options::default()
         };
-        let engine = Arc::new(Engine::open(Arc::new(store), sandbox(data)?, options).await?);
+        let engine = Arc::new(Engine::open(store, sandbox(data)?, options).await?);
         let server = Server::new(engine.clone(), data.settle_admin_token()?);
 
         let (url, local_url) = (
@@ -86,6 +84,7 @@ impl Host {
             engine,
             stop,
             listeners,
+            _lock: lock,
         })
     }
 

@@ -13,6 +13,7 @@ mod graphs;
 mod host;
 mod input;
 mod show;
+mod store;
 
 use std::{path::PathBuf, process::ExitCode};
 

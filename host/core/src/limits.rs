@@ -1,6 +1,6 @@
 //! What one guest may use.
 
-use std::{fmt::Display, time::Duration};
+use std::{borrow::Cow, fmt::Display, time::Duration};
 
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
@@ -53,17 +53,17 @@ pub struct Limits {
 }
 
 /// A limit that was passed, and the setting that raises it.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{what}; raise limits.{setting}")]
 pub struct Exceeded {
     what: String,
-    setting: &'static str,
+    setting: Cow<'static, str>,
 }
 
 impl Exceeded {
     /// `what` says what was needed, and `setting` is the limit's key.
     pub fn new(setting: &'static str, what: impl Display) -> Self {
-        let what = what.to_string();
+        let (what, setting) = (what.to_string(), setting.into());
         Self { what, setting }
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::RwLock;
 use reprise_core::{Name, Timestamp};
-use reprise_store::{Entry, Store};
+use reprise_store::{Entry, Peers, Store};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -209,6 +209,18 @@ impl Access {
             tokens: RwLock::new(tokens.collect()),
             changing: Default::default(),
         })
+    }
+
+    /// Reads again whether a tenant exists, and its tokens.
+    pub async fn reload(&self, peers: &Peers, tenant: &Name) -> Result<()> {
+        let _in_order = self.changing.lock().await;
+        let created = entries::load_own::<Registration>(peers, tenant).await?;
+        let own = entries::load_own::<Token>(peers, tenant).await?;
+        (self.tenants.write()).extend(created.into_iter().map(|(name, _)| name));
+        let mut tokens = self.tokens.write();
+        tokens.retain(|_, token| token.tenant != *tenant);
+        tokens.extend((own.into_iter()).map(|(_, token)| (token.hash.clone(), Arc::new(token))));
+        Ok(())
     }
 }
 

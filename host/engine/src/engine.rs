@@ -11,13 +11,21 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha12Rng;
 use reprise_core::{Name, RunId, Seed, Timestamp};
 use reprise_sandbox::{Gate, INSTANCE_SLOTS, Sandbox};
-use reprise_store::{Run, Store};
+use reprise_store::{Peers, Run, Store};
 use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Options, Result, Tenant, Usage, access::Access, apps::LoadedApps, cache::Cache, clock::Clock,
-    driver::CachedInstance, entries, lanes, registry::Registry, schedules,
+    Options, Result, Tenant, Usage,
+    access::Access,
+    apps::LoadedApps,
+    cache::Cache,
+    clock::Clock,
+    cluster::{Catalog, Cluster},
+    driver::CachedInstance,
+    entries, lanes,
+    registry::Registry,
+    schedules,
 };
 
 const CACHED_RUNS: usize = 1024;
@@ -32,8 +40,16 @@ const _: () =
 /// A running host. Dropping it abandons its work, as a crash would; [`Engine::stop`] is gentler.
 pub struct Engine {
     pub(crate) host: Arc<Host>,
-    pub(crate) access: Access,
-    tenants: Arc<Mutex<HashMap<Name, Tenant>>>,
+    pub(crate) access: Arc<Access>,
+    pub(crate) catalog: Arc<Catalog>,
+    tenants: Tenants,
+}
+
+/// The way to every tenant for a task, which cannot hold the engine.
+#[derive(Clone)]
+pub(crate) struct Tenants {
+    pub host: Arc<Host>,
+    by_name: Arc<Mutex<HashMap<Name, Tenant>>>,
 }
 
 type Observer = Box<dyn Fn(&Arc<Run>) + Send + Sync>;
@@ -55,6 +71,8 @@ pub(crate) struct Host {
     pub reserved_attempts: Gate,
     /// Rung when a caller of this node has changed a schedule.
     pub schedule_changed: Notify,
+    /// Rung when another node may have moved a run that is watched here.
+    pub watched_moved: Notify,
     /// Cancelled when no more work is to start.
     pub stopping: CancellationToken,
     /// Cancelled when the work under way is to be dropped.
@@ -113,22 +131,45 @@ impl Engine {
             attempts: Gate::new(ATTEMPTS),
             reserved_attempts: Gate::new(RESERVED_ATTEMPTS),
             schedule_changed: Notify::new(),
+            watched_moved: Notify::new(),
             stopping: CancellationToken::new(),
             aborted: CancellationToken::new(),
             tasks: TaskTracker::new(),
             chance: Mutex::new(chance),
         };
+        let host = Arc::new(host);
         let engine = Self {
-            access: Access::load(&*host.store).await?,
-            host: Arc::new(host),
-            tenants: Arc::default(),
+            access: Arc::new(Access::load(&*host.store).await?),
+            catalog: Arc::default(),
+            tenants: Tenants {
+                host: host.clone(),
+                by_name: Arc::default(),
+            },
+            host,
         };
-        engine.recover().await?;
+        match engine.host.store.peers() {
+            Some(peers) => engine.join(peers).await?,
+            None => engine.recover().await?,
+        }
         if !engine.host.options.paused {
-            let ticking = schedules::keep_ticking(engine.host.clone(), engine.tenant_finder());
+            let tenants = engine.tenants.clone();
+            let ticking = schedules::keep_ticking(engine.host.clone(), move |it| tenants.get(it));
             engine.host.spawn_until_stop(ticking);
         }
         Ok(engine)
+    }
+
+    /// The same as [`Engine::recover`], for one node among others.
+    async fn join(&self, peers: &Peers) -> Result<()> {
+        let (tenants, catalog) = (&self.tenants, &self.catalog);
+        let news = peers.subscribe();
+        let refreshing = (catalog.clone()).keep_fresh(tenants.clone(), self.access.clone());
+        self.host.spawn_until_stop(refreshing);
+        self.catch_up().await?;
+        tenants.settle_accounts(peers).await?;
+        let cluster = Cluster::new(tenants.clone(), catalog.clone());
+        self.host.spawn_until_stop(cluster.follow(news));
+        Ok(())
     }
 
     /// Brings back each tenant's usage and secrets, and only then lets its runs go on.
@@ -155,7 +196,8 @@ impl Engine {
             secrets.entry(tenant).or_default().push((name, sealed));
         }
         for (tenant, stored) in secrets {
-            self.tenant(&tenant).restore_secrets(stored).await;
+            let stored = std::future::ready(Ok(stored));
+            self.tenant(&tenant).restore_secrets(stored).await?;
         }
         for tenant in with_work {
             self.tenant(&tenant).0.alarm.ring_by(Timestamp::default());
@@ -165,17 +207,7 @@ impl Engine {
 
     /// The way to one tenant's apps and runs.
     pub fn tenant(&self, name: &Name) -> Tenant {
-        self.tenant_finder()(name)
-    }
-
-    /// The same, for a task, which cannot hold the engine.
-    fn tenant_finder(&self) -> impl Fn(&Name) -> Tenant + use<> {
-        let (host, tenants) = (self.host.clone(), self.tenants.clone());
-        move |name: &Name| {
-            let mut tenants = tenants.lock();
-            let create = || Tenant::new(&host, name.clone());
-            tenants.entry(name.clone()).or_insert_with(create).clone()
-        }
+        self.tenants.get(name)
     }
 
     /// The tenant that requests belong to unless they name another.
@@ -217,16 +249,32 @@ impl Engine {
         }
         host.aborted.cancel();
         host.tasks.wait().await;
-        let usages = self
-            .tenants
-            .lock()
-            .values()
-            .map(Tenant::usage_entry)
-            .collect();
-        if let Err(error) = host.store.put_entries(usages).await {
+        if let Err(error) = self.save_usage().await {
             tracing::error!(%error, "cannot save usage");
         }
         host.store.close().await;
+    }
+
+    async fn save_usage(&self) -> Result<()> {
+        let store = &self.host.store;
+        if let Some(peers) = store.peers() {
+            return self.tenants.settle_accounts(peers).await;
+        }
+        let usages = self.tenants.all().iter().map(Tenant::usage_entry).collect();
+        Ok(store.put_entries(usages).await?)
+    }
+}
+
+impl Tenants {
+    pub fn get(&self, name: &Name) -> Tenant {
+        let mut tenants = self.by_name.lock();
+        let create = || Tenant::new(&self.host, name.clone());
+        tenants.entry(name.clone()).or_insert_with(create).clone()
+    }
+
+    /// Those that this node has had anything to do with.
+    pub fn all(&self) -> Vec<Tenant> {
+        self.by_name.lock().values().cloned().collect()
     }
 }
 

@@ -3,12 +3,13 @@
 use reprise_core::{Exceeded, Failure, Name};
 use reprise_sandbox::LoadError;
 use reprise_store::Run;
+use serde::{Deserialize, Serialize};
 
 /// The engine's result.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A refusal or a failure. Unless it is [`Error::Unavailable`], nothing was written.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 pub enum Error {
     /// What was named does not exist.
     #[error("{0}")]

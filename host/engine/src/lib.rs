@@ -9,6 +9,7 @@ mod access;
 mod apps;
 mod cache;
 mod clock;
+mod cluster;
 mod driver;
 mod engine;
 mod entries;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use reprise_core::{
     AttemptResult, Job, Name, Payload, Seq, Signal, Timestamp, UpdateResponse, Version,
 };
-use reprise_store::{Offer, Run, WorkflowName};
+use reprise_store::{Offer, Run, Term, WorkflowName};
+use serde::{Deserialize, Serialize};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use crate::{Assignment, Result, fork::Inheritance, upgrade::Candidate};
@@ -48,16 +49,22 @@ pub(crate) enum Mail {
     Posted,
     /// This activity's attempt has reported progress.
     Heartbeat(Seq),
+    /// The node's lease ran out, and with it any claim on the run.
+    Lapsed,
 }
 
 pub(crate) struct Request {
     pub action: Action,
     /// When it came.
     pub time: Timestamp,
+    /// If another node relayed it: the term of this one, after which it must have no effect.
+    pub term: Option<Term>,
     pub reply: oneshot::Sender<Result<Reply>>,
     pub _place: OwnedSemaphorePermit,
 }
 
+/// Its JSON is what one node relays to another.
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Action {
     Start(Box<Opening>),
     Message(Message),
@@ -71,6 +78,7 @@ pub(crate) enum Action {
 }
 
 /// What an outside worker does with an attempt.
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Work {
     Take,
     Heartbeat { attempt: u32, progress: Payload },
@@ -78,6 +86,7 @@ pub(crate) enum Work {
 }
 
 /// A start whose version is settled.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Opening {
     pub workflow: WorkflowName,
     pub input: Payload,
@@ -89,10 +98,13 @@ pub(crate) struct Opening {
     pub key: Option<Name>,
     pub signal: Option<Message>,
     /// What it takes over, if it is a fork. `input` then only tells it from other starts.
+    /// A fork is never relayed, since it cannot take an id that has a run.
+    #[serde(skip)]
     pub inheritance: Option<Arc<Inheritance>>,
 }
 
 /// A signal, an update or a cancel.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Message {
     pub job: Job,
     /// The caller's idempotency key.

@@ -106,6 +106,7 @@ impl Passes<'_> {
         let Some(tenant) = secret.rsplit_once('.').and_then(|it| it.0.parse().ok()) else {
             return Ok(None);
         };
+        self.engine.catch_up().await?;
         let (store, name) = (&self.engine.host.store, self.name(secret));
         let own = store.entries_of(self.kind.filed_as(), &tenant).await?;
         let entry = own.iter().find(|entry| entry.name == name);

@@ -61,23 +61,34 @@ impl Default for Quotas {
 
 impl Tenant {
     /// Room for a run that a caller starts.
-    pub(crate) fn admit_start(&self, input_bytes: usize) -> Result<Room> {
+    pub(crate) async fn admit_start(&self, input_bytes: usize) -> Result<Room> {
         self.check_storage(input_bytes)?;
+        let (peers, most) = (self.store().peers(), self.0.quotas.starts_per_second);
+        if let Some(peers) = peers {
+            Box::pin(self.count_open_everywhere(peers)).await?;
+        }
         let room = self.admit_runs(1)?;
-        let (now, most) = (
-            self.host().clock.now().ms() / 1000,
-            self.0.quotas.starts_per_second,
-        );
-        let mut second = self.0.admissions.second.lock();
-        let before = if second.0 == now { second.1 } else { 0 };
-        if before >= most {
+        // The default only guards each node, and is not worth a statement for every start.
+        let is_counted = match peers.filter(|_| most != Quotas::default().starts_per_second) {
+            Some(peers) => most > 0 && Box::pin(peers.count_start(self.name(), most)).await?,
+            None => self.count_start(most),
+        };
+        if !is_counted {
             return Err(exceeded(
                 "starts_per_second",
                 format!("starts {most} runs a second"),
             ));
         }
-        *second = (now, before + 1);
         Ok(room)
+    }
+
+    /// Counts a start in this second, unless that has had `most`.
+    fn count_start(&self, most: u64) -> bool {
+        let now = self.host().clock.now().ms() / 1000;
+        let mut second = self.0.admissions.second.lock();
+        let before = if second.0 == now { second.1 } else { 0 };
+        *second = (now, before + 1);
+        before < most
     }
 
     pub(crate) fn admit_runs(&self, runs: u64) -> Result<Room> {

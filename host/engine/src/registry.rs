@@ -85,6 +85,14 @@ impl Registry {
         true
     }
 
+    /// Tells every driver that the node's lease ran out.
+    pub fn lapsed(&self) {
+        for driver in self.0.lock().drivers.values() {
+            // One that has ended holds nothing.
+            let _ = driver.send(Mail::Lapsed);
+        }
+    }
+
     pub fn evict_all(&self) {
         self.0.lock().parked.clear();
     }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use reprise_core::{
     Failure, Job, Name, Outcome, Payload, RunId, Update, UpdateResponse, Version, listing,
 };
-use reprise_store::{Run, Status};
+use reprise_store::{Run, Status, Term};
 use tokio::{sync::oneshot, time::timeout};
 
 use crate::{
@@ -157,6 +157,16 @@ impl Tenant {
     }
 
     pub(crate) async fn ask(&self, id: &Name, action: Action) -> Result<Reply> {
+        self.ask_within(id, action, None).await
+    }
+
+    /// With a `term`, the request has no effect once that is over.
+    pub(crate) async fn ask_within(
+        &self,
+        id: &Name,
+        action: Action,
+        term: Option<Term>,
+    ) -> Result<Reply> {
         if self.host().stopping.is_cancelled() {
             return Err(Error::stopping());
         }
@@ -165,10 +175,20 @@ impl Tenant {
             _place: self.reserve(action.size())?,
             action,
             time: self.host().clock.now(),
+            term,
             reply,
         };
         self.host().registry.send(self, id, Mail::Request(request));
-        replied.await.map_err(|_| Error::stopping())?
+        let replied = match self.store().peers() {
+            None => replied.await,
+            // The commit waits for the store to come back, but its caller need not.
+            Some(peers) => tokio::select! {
+                biased;
+                replied = replied => replied,
+                error = Box::pin(peers.contact_lost()) => return Err(error.into()),
+            },
+        };
+        replied.map_err(|_| Error::stopping())?
     }
 
     /// `watch` must be older than `run`, so that no change falls between them.
@@ -193,7 +213,7 @@ impl Tenant {
                 let seen = watch.changed().await?;
                 let is_later =
                     (seen.key.0, seen.position.moments) > (run.key.0, run.position.moments);
-                if run_id.is_some() && seen.key != run.key {
+                if run_id.is_some() && seen.key.0 > run.key.0 {
                     return self.run(id, run_id).await.map(Arc::new);
                 } else if is_later && is_settled(&seen) {
                     return Ok(seen);

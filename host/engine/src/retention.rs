@@ -103,7 +103,7 @@ fn why_kept(run: &Run) -> Error {
             "run {id} is {}; first: reprise terminate {id}",
             standing.status
         )
-    } else if standing.disposition == Disposition::Held {
+    } else if let Disposition::Held | Disposition::Elsewhere(_) = standing.disposition {
         format!("run {id} still has activities under way; delete it once they have ended")
     } else {
         format!("an older run under {id} would take this one's place; delete the whole id instead")

@@ -8,6 +8,7 @@ use reprise_core::{
     ActivityFailure, ActivityOptions, AttemptResult, Failure, Millis, Name, Timestamp,
 };
 use reprise_sandbox::{Account, App, Attempt, HeldMemory};
+use reprise_store::Term;
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::{Tenant, mail::Mail};
@@ -84,8 +85,19 @@ impl Sandboxed {
 }
 
 impl Launch {
-    pub async fn run(self, tenant: Tenant, driver: UnboundedSender<Mail>) -> Finished {
+    /// On a shared store, it begins only in the `term` in which its run is held.
+    pub async fn run(
+        self,
+        tenant: Tenant,
+        driver: UnboundedSender<Mail>,
+        term: Option<Term>,
+    ) -> Finished {
         let _places = tenant.place_attempt(&self.attempt.task.activity).await;
+        if let Some((peers, term)) = tenant.store().peers().zip(term)
+            && !peers.is_in(term)
+        {
+            Box::pin(peers.until_in(term)).await;
+        }
         let result = if self.attempt.is_cancelled() && !self.is_repeat {
             Err(Failure::cancelled().into())
         } else {

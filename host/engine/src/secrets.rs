@@ -51,6 +51,11 @@ impl SecretKey {
         Self(LessSafeKey::new(key))
     }
 
+    /// What tells keys apart, and gives none away.
+    pub fn hash(material: &str) -> [u8; 32] {
+        blake3::derive_key("Reprise secret key hash, format 1", material.as_bytes())
+    }
+
     fn seal(&self, tenant: &Name, secret: &Secret, set_at: Timestamp) -> Sealed {
         let (nonce, mut bytes) = (rand::random(), secret.value.clone().into_bytes());
         let context = context(tenant, &secret.name, &secret.binding);
@@ -148,8 +153,14 @@ impl Tenant {
         Ok(())
     }
 
-    pub(crate) async fn restore_secrets(&self, stored: Vec<(Name, Sealed)>) {
+    /// Replaces all its secrets by those that are read, while none can be set or deleted here.
+    pub(crate) async fn restore_secrets(
+        &self,
+        stored: impl Future<Output = Result<Vec<(Name, Sealed)>>>,
+    ) -> Result<()> {
         let mut vault = self.0.vault.lock().await;
+        let stored = stored.await?;
+        vault.clear();
         let (tenant, key) = (self.name(), self.host().options.secret_key.as_ref());
         for (name, sealed) in stored {
             let value = key.and_then(|key| key.open(tenant, &name, &sealed));
@@ -160,6 +171,7 @@ impl Tenant {
             vault.insert(name, (sealed, value));
         }
         self.hand_over(&vault);
+        Ok(())
     }
 
     fn hand_over(&self, vault: &Vault) {

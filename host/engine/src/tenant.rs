@@ -10,6 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{
     Error, Policy, Quotas, Result,
+    cluster::{Books, Cap},
     engine::Host,
     graphs::CarriedGraphs,
     lanes::Lanes,
@@ -42,14 +43,15 @@ pub(crate) struct Inner {
     pub driving: Arc<Semaphore>,
     pub activations: Lanes,
     pub retraces: Arc<Semaphore>,
-    attempt_quota: Semaphore,
+    attempt_quota: Cap,
     attempts: Share,
     reserved_attempts: Share,
     /// The places of each activity that has a cap of its own.
-    pub capped: HashMap<String, Semaphore>,
+    pub capped: HashMap<String, Cap>,
     pub quotas: Quotas,
     pub admissions: Admissions,
     pub meter: Meter,
+    pub books: Books,
     pub vault: tokio::sync::Mutex<Vault>,
     pub queues: Queues,
     requests: Arc<Semaphore>,
@@ -71,11 +73,14 @@ impl Tenant {
             quotas,
             grants,
         } = options.policy(&name);
-        let places = |cap: usize| Semaphore::new(cap.clamp(1, Semaphore::MAX_PERMITS));
-        let capped = quotas
-            .activities
-            .iter()
-            .map(|(name, cap)| (name.clone(), places(*cap)));
+        let is_shared = host.store.peers().is_some();
+        let capped = quotas.activities.iter().map(|(name, most)| {
+            let shared_as = is_shared.then(|| format!("activities.{name}"));
+            (name.clone(), Cap::new(*most, shared_as))
+        });
+        // The default only guards each node, and is not worth two statements for every attempt.
+        let is_set = quotas.concurrent_activities != Quotas::default().concurrent_activities;
+        let shared_as = (is_shared && is_set).then(|| "concurrent_activities".to_owned());
         let tenant = Self(Arc::new(Inner {
             name,
             host: host.clone(),
@@ -87,12 +92,13 @@ impl Tenant {
             activations: host.activations.share(),
             retraces: Arc::new(Semaphore::new(RETRACES)),
             attempts: host.attempts.share(quotas.concurrent_activities),
-            attempt_quota: places(quotas.concurrent_activities),
+            attempt_quota: Cap::new(quotas.concurrent_activities, shared_as),
             reserved_attempts: host.reserved_attempts.share(RESERVED_ATTEMPTS),
             capped: capped.collect(),
             quotas,
             admissions: Admissions::default(),
             meter: Meter::default(),
+            books: Books::default(),
             vault: Default::default(),
             queues: Queues::default(),
             requests: Arc::new(Semaphore::new(QUEUED_REQUESTS)),
@@ -109,7 +115,7 @@ impl Tenant {
             host.spawn_until_stop(tenant.clone().keep_erasing(retention));
         }
         // A simulation would skip ahead to the timer of each save.
-        if options.simulation.is_none() {
+        if options.simulation.is_none() && !is_shared {
             host.spawn_until_stop(tenant.clone().keep_saving_usage());
         }
         tenant
@@ -146,10 +152,10 @@ impl Tenant {
     /// taking turns for the host's places is not enough, and each tenant has a few in reserve.
     pub(crate) async fn place_attempt(&self, activity: &Name) -> impl Sized + '_ {
         let capped = match self.0.capped.get(&**activity) {
-            Some(places) => places.acquire().await.ok(),
+            Some(places) => Some(places.enter(self).await),
             None => None,
         };
-        let own = self.0.attempt_quota.acquire().await.ok();
+        let own = self.0.attempt_quota.enter(self).await;
         let shared = tokio::select! {
             biased;
             place = self.0.attempts.enter() => place,

@@ -9,6 +9,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use reprise_core::{Failure, Job, Name, RunId, Version};
 use reprise_store::{Filter, Run, RunKey, Status};
+use serde::{Deserialize, Serialize};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{Error, Result, Retrace, Tenant, mail::Action, retrace::RETRACES};
@@ -43,10 +44,13 @@ pub struct Upgraded {
 }
 
 /// A run that has replayed on another version, as far as its history went.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Candidate {
     pub run_id: RunId,
     pub version: Version,
     /// Taken by the turn that tries the move. If that turn's commit is stale, the next has none.
+    /// Nor has another node.
+    #[serde(skip)]
     pub retrace: Mutex<Option<Retrace>>,
 }
 

@@ -1,6 +1,10 @@
 //! Lets callers wait for a run to change.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    mem,
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 use reprise_core::Name;
@@ -18,7 +22,11 @@ pub struct Watch {
 }
 
 #[derive(Default)]
-pub(crate) struct Watchers(Mutex<HashMap<Name, Vec<Watcher>>>);
+pub(crate) struct Watchers {
+    by_id: Mutex<HashMap<Name, Vec<Watcher>>>,
+    /// The watched ids whose runs another node may have moved.
+    suspects: Mutex<BTreeSet<Name>>,
+}
 
 struct Watcher {
     interest: Interest,
@@ -43,7 +51,7 @@ impl Tenant {
             interest,
             sender: sender.clone(),
         };
-        let mut watchers = self.0.watchers.0.lock();
+        let mut watchers = self.0.watchers.by_id.lock();
         watchers.entry(id.clone()).or_default().push(watcher);
         Watch {
             tenant: self.clone(),
@@ -67,7 +75,7 @@ impl Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        let mut all = self.tenant.0.watchers.0.lock();
+        let mut all = self.tenant.0.watchers.by_id.lock();
         if let Some(watchers) = all.get_mut(&self.id) {
             watchers.retain(|watcher| !watcher.sender.same_channel(&self.sender));
             if watchers.is_empty() {
@@ -80,9 +88,37 @@ impl Drop for Watch {
 impl Watchers {
     pub fn notify(&self, run: &Arc<Run>) {
         let is_running = run.standing.status == Status::Running;
-        let all = self.0.lock();
+        let all = self.by_id.lock();
         for watcher in all.get(&run.identity.address.id).into_iter().flatten() {
             if !is_running || watcher.interest == Interest::EveryMoment {
+                watcher.sender.send_replace(Some(run.clone()));
+            }
+        }
+    }
+
+    /// Notes that another node has moved the run under an id, and says whether that is watched.
+    pub fn suspect(&self, id: Name) -> bool {
+        let is_watched = self.by_id.lock().contains_key(&id);
+        is_watched && self.suspects.lock().insert(id)
+    }
+
+    pub fn suspect_all(&self) {
+        let watched: Vec<_> = self.by_id.lock().keys().cloned().collect();
+        self.suspects.lock().extend(watched);
+    }
+
+    pub fn take_suspects(&self) -> Vec<Name> {
+        Vec::from_iter(mem::take(&mut *self.suspects.lock()))
+    }
+
+    /// Shows a run as it was read to all who have seen nothing as new, whatever their interest,
+    /// since the moments before it may have been missed.
+    pub fn found(&self, run: &Arc<Run>) {
+        let place = |run: &Arc<Run>| (run.key.0, run.position.moments);
+        let all = self.by_id.lock();
+        for watcher in all.get(&run.identity.address.id).into_iter().flatten() {
+            let is_news = watcher.sender.borrow().as_ref().map(place) < Some(place(run));
+            if is_news {
                 watcher.sender.send_replace(Some(run.clone()));
             }
         }

@@ -9,6 +9,7 @@ use base64::{Engine as _, prelude::BASE64_URL_SAFE_NO_PAD};
 use parking_lot::Mutex;
 use reprise_core::{ActivityTask, AttemptResult, Name, Payload, Timestamp};
 use reprise_store::Offer;
+use serde::{Deserialize, Serialize};
 use tokio::{
     sync::Notify,
     time::{Instant, timeout_at},
@@ -22,14 +23,14 @@ use crate::{
 const OFFERS_AT_ONCE: usize = 64;
 
 /// Names one attempt to the host.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TaskToken {
     pub(crate) offer: Offer,
     pub(crate) attempt: u32,
 }
 
 /// An attempt that a worker holds.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assignment {
     /// What the worker reports under.
     pub token: TaskToken,
@@ -128,6 +129,17 @@ impl Queues {
         let mut polled = queues.iter().filter_map(|queue| queue.upgrade());
         if let Some(queue) = polled.find(|polled| polled.name == *queue) {
             queue.offered.notify_one();
+        }
+    }
+
+    /// Wakes the pollers of a queue that another node has added to, or else one of every queue.
+    pub fn wake(&self, queue: Option<&Name>) {
+        for polled in self.0.lock().iter().filter_map(|queue| queue.upgrade()) {
+            match queue {
+                Some(queue) if *queue == polled.name => polled.offered.notify_waiters(),
+                Some(_) => {}
+                None => polled.offered.notify_one(),
+            }
         }
     }
 

@@ -82,6 +82,7 @@ impl Caller {
     /// Whoever has this token, in the tenant that `headers` name or else in its own.
     pub async fn of(server: &Server, secret: &str, headers: &HeaderMap) -> Result<Self> {
         let engine = server.engine();
+        engine.catch_up().await?;
         let token = match secret
             .as_bytes()
             .ct_eq(server.0.admin_token.as_bytes())

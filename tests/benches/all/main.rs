@@ -16,6 +16,7 @@ mod tenants;
 const CASES: &[(&str, fn())] = &[
     ("disk", runs::disk),
     ("chain3", runs::chain3),
+    ("chain3-postgres", runs::chain3_postgres),
     ("chain1000", runs::chain1000),
     ("fanout1000", runs::fanout1000),
     ("cycle1000", graphs::cycle1000),

@@ -7,6 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use reprise_test_postgres::Database;
 use reprise_tests::{
     guests,
     host::{Home, Host},
@@ -54,6 +55,17 @@ pub fn disk() {
 
 pub fn chain3() {
     let (_home, host) = bench_host();
+    chain3_on(&host);
+}
+
+/// One node, and a server with its default settings on the same machine.
+pub fn chain3_postgres() {
+    let home = Home::on_database(&Database::new().into());
+    home.deploy("bench");
+    chain3_on(&home.serve());
+}
+
+fn chain3_on(host: &Host) {
     let chain = async |connection: &mut Connection| connection.run("bench/chain", "3", "3").await;
     block_on(async {
         load(&host.api, 64, WARM_UP, chain).await;

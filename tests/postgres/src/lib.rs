@@ -5,6 +5,7 @@ mod server;
 
 use std::{
     env,
+    path::Path,
     sync::{Arc, Mutex, Weak},
 };
 
@@ -51,6 +52,16 @@ impl Database {
     /// Runs a statement, and returns its rows, a line each.
     pub fn sql(&self, sql: &str) -> String {
         server::psql(&self.url, sql)
+    }
+
+    /// What `pg_dump` makes of the store, as SQL.
+    pub fn dump(&self) -> String {
+        server::dump(&self.url)
+    }
+
+    /// Runs such SQL.
+    pub fn restore(&self, dump: &Path) {
+        server::restore(&self.url, dump);
     }
 }
 

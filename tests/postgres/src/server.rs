@@ -146,6 +146,16 @@ pub(crate) fn psql(url: &str, sql: &str) -> String {
     output(psql.args(["--dbname", url, "--command", sql]))
 }
 
+pub(crate) fn dump(url: &str) -> String {
+    output(Command::new(binaries().join("pg_dump")).args(["--schema=reprise", url]))
+}
+
+pub(crate) fn restore(url: &str, dump: &Path) {
+    let mut psql = Command::new(binaries().join("psql"));
+    psql.args(["--no-psqlrc", "--set=ON_ERROR_STOP=1", "--dbname", url]);
+    output(psql.arg("--file").arg(dump));
+}
+
 /// Debian keeps them off the path.
 fn binaries() -> &'static Path {
     static FOUND: LazyLock<PathBuf> = LazyLock::new(|| {

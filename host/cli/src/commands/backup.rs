@@ -10,7 +10,7 @@ use clap::Args;
 use reprise_engine::store::Sqlite;
 use tempfile::NamedTempFile;
 
-use crate::{Globals, data::Data, exit::usage, show};
+use crate::{Globals, config::Config, data::Data, exit::usage, show};
 
 #[derive(Args)]
 pub struct Backup {
@@ -24,6 +24,10 @@ impl Backup {
         if globals.server.is_some() {
             return Err(usage(
                 "a backup reads the store's file, so make it on the host's machine, with no --server",
+            ));
+        } else if data.is_on_postgres() || Config::load(globals, &data)?.store.url.is_some() {
+            return Err(usage(
+                "this store is on PostgreSQL; back it up with: pg_dump --schema=reprise URL",
             ));
         } else if !data.path().join(Sqlite::FILE).exists() {
             let data = data.path().display();

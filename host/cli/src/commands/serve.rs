@@ -7,7 +7,8 @@ use std::{
 
 use anyhow::Result;
 use clap::Args;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 use crate::{
@@ -26,6 +27,9 @@ pub struct Serve {
     /// The host and port to listen on; port 0 takes any free one [default: 127.0.0.1:7878]
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
+    /// A postgres:// URL, to be one of the nodes that share that database [default: SQLite in DATA]
+    #[arg(long, value_name = "URL")]
+    store: Option<String>,
     /// Take requests, but start no activity, wake no run, fire no schedule and apply no retention
     #[arg(long)]
     paused: bool,
@@ -34,6 +38,8 @@ pub struct Serve {
 impl Serve {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let stop = host::stop_signal()?;
+        // A write past `ulimit -f` then fails as on a full disk, instead of ending the host.
+        let _ignored = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
         // Each connection and each granted file is a descriptor, and the usual limit is 1,024.
         let maximum = getrlimit(Resource::Nofile).maximum;
         let _ = setrlimit(
@@ -46,6 +52,7 @@ impl Serve {
         let data = Data::locate(globals)?;
         let mut config = Config::load(globals, &data)?;
         config.server.listen = self.listen.unwrap_or(config.server.listen);
+        config.store.url = self.store.or(config.store.url);
         start_logging(&config.log)?;
 
         let (paused, began) = (self.paused, Instant::now());
@@ -71,6 +78,8 @@ fn start_logging(log: &Log) -> Result<()> {
     let logger = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_target(false);
+    // To report that stderr cannot be written, as on a full disk, would panic.
+    let logger = logger.log_internal_errors(false);
     let logger = logger.with_writer(std::io::stderr);
     match log.format {
         LogFormat::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),

@@ -43,11 +43,11 @@ impl Catalog {
         self.asked.notify_one();
     }
 
-    /// `seen` is the store's revision from before the engine first read it.
-    pub async fn keep_fresh(self: Arc<Self>, tenants: Tenants, access: Arc<Access>, mut seen: u64) {
+    pub async fn keep_fresh(self: Arc<Self>, tenants: Tenants, access: Arc<Access>) {
         let Some(peers) = tenants.host.store.peers() else {
             return;
         };
+        let mut seen = 0;
         loop {
             self.asked.notified().await;
             let askers = std::mem::take(&mut *self.askers.lock());
@@ -70,7 +70,8 @@ impl Catalog {
 async fn reload(peers: &Peers, tenants: &Tenants, access: &Access, name: &Name) -> Result<()> {
     access.reload(peers, name).await?;
     let tenant = tenants.get(name);
-    tenant.restore_secrets(entries::load_own(peers, name)).await?;
+    let secrets = entries::load_own(peers, name);
+    tenant.restore_secrets(secrets).await?;
     let _in_order = tenant.0.promoting.lock().await;
     tenant.0.current.lock().clear();
     Ok(())

@@ -3,17 +3,18 @@
 //! The fence already makes any node safe to drive any run that no other holds. What is left is to
 //! reach a run's holder, and to keep what a node has in memory in step with the store.
 
+mod accounts;
 mod catalog;
 mod places;
 mod relay;
 
 use std::sync::Arc;
 
-use futures::future::join;
+use futures::future::join4;
 use reprise_store::{Hint, News, Peers};
 use tokio::{sync::mpsc::UnboundedReceiver, time::sleep};
 
-pub(crate) use self::{catalog::Catalog, places::SharedPlaces};
+pub(crate) use self::{accounts::Books, catalog::Catalog, places::Cap};
 use crate::{Result, engine::Tenants};
 
 /// A node's view of the others.
@@ -29,8 +30,8 @@ impl Cluster {
 
     pub async fn follow(self, news: UnboundedReceiver<News>) {
         if let Some(peers) = self.tenants.host.store.peers() {
-            let looking = join(self.keep_polling(peers), self.keep_watching(peers));
-            join(self.hear(news), looking).await;
+            let (polling, watching) = (self.keep_polling(peers), self.keep_watching(peers));
+            join4(self.hear(news), polling, watching, self.keep_books(peers)).await;
         }
     }
 
@@ -49,7 +50,7 @@ impl Cluster {
                     tenants.get(&tenant).0.queues.wake(Some(&queue));
                 }
                 News::Revised => self.catalog.ask_for_refresh(),
-                News::Lapsed => host.registry.doubt_claims(),
+                News::Lapsed => host.registry.lapsed(),
             }
         }
     }
@@ -57,9 +58,9 @@ impl Cluster {
     /// Finds all that a hint could have told of, and the runs that other nodes have left due.
     async fn keep_polling(&self, peers: &Peers) {
         loop {
-            sleep(peers.poll_interval()).await;
             // The store has said why, and the next round makes up for it.
             let _ = self.poll(peers).await;
+            sleep(peers.poll_interval()).await;
         }
     }
 
@@ -73,10 +74,15 @@ impl Cluster {
             tenant.0.watchers.suspect_all();
         }
         self.tenants.host.watched_moved.notify_one();
-        for (tenant, totals) in peers.totals().await? {
-            self.tenants.get(&tenant).0.meter.learn(totals);
-        }
         Ok(())
+    }
+
+    async fn keep_books(&self, peers: &Peers) {
+        loop {
+            sleep(peers.poll_interval()).await;
+            // As for a poll.
+            let _ = self.tenants.settle_accounts(peers).await;
+        }
     }
 
     /// Shows this node's watchers the moments that other nodes have committed.

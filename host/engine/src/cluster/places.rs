@@ -1,4 +1,4 @@
-//! Holds all nodes together to a cap on attempts.
+//! Holds a tenant to a cap on attempts, on all nodes together.
 
 use std::{
     sync::{
@@ -8,51 +8,84 @@ use std::{
     time::Duration,
 };
 
-use tokio::{sync::Mutex, time::sleep};
+use tokio::{
+    sync::{Mutex, Semaphore},
+    time::sleep,
+};
 
 use crate::Tenant;
 
 const POLL: Duration = Duration::from_millis(20);
 
-/// This node's part of the places of one quota.
-pub(crate) struct SharedPlaces {
+/// The places of one quota.
+pub(crate) struct Cap {
+    here: Semaphore,
+    everywhere: Option<Arc<SharedPlaces>>,
+}
+
+/// This node's part of them.
+struct SharedPlaces {
     quota: String,
     most: usize,
     held: AtomicUsize,
     /// The store is told the whole count each time, so a lost answer leaks no place.
     telling: Mutex<()>,
+    /// Only one of this node's attempts asks at a time.
+    line: Mutex<()>,
 }
 
 /// A place, or the wish for one. Dropping it tells the store.
-pub(crate) struct Held {
+struct Held {
     places: Arc<SharedPlaces>,
     tenant: Tenant,
     is_granted: bool,
 }
 
-impl SharedPlaces {
-    pub fn new(quota: String, most: usize) -> Arc<Self> {
-        Arc::new(Self {
+impl Cap {
+    /// With a name, the store counts the places of all nodes under it.
+    pub fn new(most: usize, shared_as: Option<String>) -> Self {
+        let most = most.clamp(1, Semaphore::MAX_PERMITS);
+        let share = |quota| SharedPlaces {
             quota,
-            most: most.clamp(1, i32::MAX as usize),
+            most,
             held: AtomicUsize::new(0),
             telling: Mutex::new(()),
-        })
+            line: Mutex::new(()),
+        };
+        Self {
+            here: Semaphore::new(most),
+            everywhere: shared_as.map(share).map(Arc::new),
+        }
     }
 
-    pub async fn take(self: &Arc<Self>, tenant: &Tenant) -> Held {
-        let _in_turn = self.telling.lock().await;
+    /// Waits for a place, which lasts as long as the result.
+    pub async fn enter(&self, tenant: &Tenant) -> impl Sized + use<'_> {
+        let here = self.here.acquire().await.ok();
+        match &self.everywhere {
+            Some(places) => (Some(Box::pin(places.take(tenant)).await), here),
+            None => (None, here),
+        }
+    }
+}
+
+impl SharedPlaces {
+    async fn take(self: &Arc<Self>, tenant: &Tenant) -> Held {
+        let _first_in_line = self.line.lock().await;
         let mut held = Held {
             places: self.clone(),
             tenant: tenant.clone(),
             is_granted: false,
         };
-        while self.tell(tenant, Some(self.most)).await != Some(true) {
+        loop {
+            let in_turn = self.telling.lock().await;
+            if self.tell(tenant, Some(self.most)).await == Some(true) {
+                self.held.fetch_add(1, SeqCst);
+                held.is_granted = true;
+                return held;
+            }
+            drop(in_turn);
             sleep(POLL).await;
         }
-        self.held.fetch_add(1, SeqCst);
-        held.is_granted = true;
-        held
     }
 
     /// Whether one more place was granted, if the store was reached.

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use reprise_core::{Job, RunId, UpdateResponse};
+use reprise_core::{Job, Name, RunId, UpdateResponse};
 use reprise_store::{Call, Node};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -24,7 +24,7 @@ struct Answer {
 
 impl Tenant {
     /// If the holder goes before it has answered, the request starts over on this node.
-    pub(crate) async fn relay(self, id: reprise_core::Name, holder: Node, mut request: Request) {
+    pub(crate) async fn relay(self, id: Name, holder: Node, mut request: Request) {
         self.make_repeatable(&mut request.action);
         let peers = self.store().peers().expect("only peers hold runs");
         let (address, body) = (self.address(&id), encode(&request.action));
@@ -43,7 +43,10 @@ impl Tenant {
         match reply.await.transpose() {
             // A caller that has gone no longer needs to know.
             Some(reply) => drop(request.reply.send(reply)),
-            None => self.host().registry.send(&self, &id, Mail::Request(request)),
+            None => self
+                .host()
+                .registry
+                .send(&self, &id, Mail::Request(request)),
         }
     }
 

@@ -93,6 +93,7 @@ impl Turn<'_> {
     pub fn finish_attempt(&mut self, finished: Finished) {
         let task = &finished.attempt.task;
         self.note_progress(task.seq);
+        self.run.position.crashes = 0;
         if let Some(Task::Activity(activity)) = self.loaded.pending.remove(task.seq) {
             self.end_attempt(task.seq, activity, finished.result, finished.retry);
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use reprise_core::Timestamp;
-use reprise_store::{Address, Run, Status, Store};
+use reprise_store::{Disposition, Run, Status, Store};
 
 use super::pending::Pending;
 
@@ -27,23 +27,21 @@ impl Loaded {
         }
     }
 
-    pub(super) async fn read(
-        store: &dyn Store,
-        address: &Address,
-    ) -> reprise_store::Result<Option<Self>> {
-        let Some(run) = store.run(address, None).await? else {
-            return Ok(None);
-        };
+    pub(super) async fn read(store: &dyn Store, run: Run) -> reprise_store::Result<Self> {
         let mut loaded = Self::new(run);
         if loaded.run.can_go_on() {
             loaded.pending = Pending::stored(store.tasks(loaded.run.key, usize::MAX).await?);
             loaded.inbox_unread = true;
         }
-        Ok(Some(loaded))
+        Ok(loaded)
     }
 
     pub(super) fn is_stored(&self) -> bool {
         self.run.position.moments > 0
+    }
+
+    pub(super) fn is_held(&self) -> bool {
+        self.run.standing.disposition == Disposition::Held
     }
 
     pub(super) fn status(&self) -> Status {

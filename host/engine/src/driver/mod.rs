@@ -14,6 +14,7 @@ mod loaded;
 mod messages;
 mod pending;
 mod retry;
+mod sharing;
 mod start;
 mod tally;
 mod turn;
@@ -22,11 +23,12 @@ mod upgrade;
 use std::{
     collections::{BTreeSet, VecDeque},
     mem,
+    sync::Arc,
     time::Duration,
 };
 
-use reprise_core::Seq;
-use reprise_store::{Address, Status};
+use reprise_core::{Seq, Timestamp};
+use reprise_store::{Address, Node, Run, Status, Term};
 use tokio::{
     sync::{
         OwnedSemaphorePermit,
@@ -67,12 +69,18 @@ pub(crate) struct Driver {
     claimed: bool,
     /// Whether a timer or a retry has fallen due.
     due: bool,
+    /// On a shared store: the node's term when the last turn began.
+    term: Option<Term>,
+    /// Until when to keep the run for the requests that other nodes relay.
+    stay_until: Option<Timestamp>,
 }
 
 /// Why a turn did not commit.
 enum Setback {
     /// The run is not as the driver thought.
     Stale,
+    /// Another node holds it.
+    Elsewhere(Node, Arc<Run>),
     /// Its requests are refused, and nothing else has changed.
     Refused(Error),
     /// The turn was left half done.
@@ -107,6 +115,8 @@ impl Driver {
             heartbeats: BTreeSet::new(),
             claimed: false,
             due: false,
+            term: None,
+            stay_until: None,
         }
     }
 
@@ -118,6 +128,7 @@ impl Driver {
                 self.place.permit = Some(permit);
                 self.claimed = true;
             }
+            Mail::Lapsed => self.due = true,
             Mail::Posted => match &mut self.loaded {
                 Some(loaded) => loaded.inbox_unread = true,
                 None => self.ring_now(),
@@ -135,7 +146,7 @@ impl Driver {
             }
             if self.has_work() {
                 self.take_turn().await;
-            } else if !self.attempts.is_empty() {
+            } else if self.is_waiting() {
                 self.wait().await;
             } else if self.park() {
                 return;
@@ -153,7 +164,11 @@ impl Driver {
             return true;
         }
         let has_mail = self.loaded.as_ref().is_some_and(Loaded::has_mail);
-        has_mail && (self.place.permit.is_some() || !self.attempts.is_empty())
+        has_mail && (self.place.permit.is_some() || self.is_waiting())
+    }
+
+    fn is_waiting(&self) -> bool {
+        !self.attempts.is_empty() || self.is_staying()
     }
 
     async fn wait(&mut self) {
@@ -163,12 +178,13 @@ impl Driver {
             .as_ref()
             .filter(|it| it.status() == Status::Running);
         let due = running.and_then(|loaded| loaded.pending.next_due_after(loaded.last_turn));
+        let due = due.into_iter().chain(self.stay_until).min();
         let lacks_place = self.place.permit.is_none()
             && !self.tenant.host().stopping.is_cancelled()
             && running.is_some_and(|it| it.pending.startable(it.last_turn).is_some());
         let mail = tokio::select! {
             biased;
-            finished = self.attempts.join_next() => {
+            finished = self.attempts.join_next(), if !self.attempts.is_empty() => {
                 return self.finished.extend(finished.and_then(Result::ok));
             }
             mail = self.mailbox.recv() => mail,
@@ -195,7 +211,8 @@ impl Driver {
         let error = loop {
             match self.turn(&mut batch, mem::take(&mut expect_no_run)).await {
                 Ok(()) => return self.put_back(batch),
-                Err(Setback::Stale) => self.forget(),
+                Err(Setback::Stale) => self.start_over(),
+                Err(Setback::Elsewhere(holder, run)) => return self.yield_to(holder, &run, batch),
                 Err(Setback::Refused(error)) => break error,
                 Err(Setback::Failed(error)) => return self.recover(batch, error).await,
             }
@@ -263,7 +280,7 @@ impl Driver {
 
     fn launch(&mut self, launches: Vec<Launch>) {
         for launch in launches {
-            let attempt = launch.run(self.tenant.clone(), self.sender.clone());
+            let attempt = launch.run(self.tenant.clone(), self.sender.clone(), self.term);
             self.attempts.spawn(Box::pin(attempt));
         }
     }

@@ -1,11 +1,11 @@
 //! What a driver does because other nodes can move its run, and hold it.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use reprise_core::{Failure, Millis};
-use reprise_store::{Disposition, Node, Run};
+use reprise_store::{Disposition, Node, Peers, Run};
 
-use super::{Driver, Setback, start::check_repeat, turn::Turn};
+use super::{Driver, Loaded, Setback, start::check_repeat, turn::Turn};
 use crate::{
     Error,
     mail::{Action, Reply, Request},
@@ -17,61 +17,97 @@ const STAY: Millis = Millis::seconds(1);
 const MAX_CRASHES: u64 = 5;
 
 impl Driver {
-    /// Checks what the driver knows against the run's row, which a turn that refuses a request or
-    /// starts a local activity cannot leave to the fence. If the run has moved, it is read again.
-    pub(super) async fn confirm(&mut self, batch: &[Request]) -> Result<(), Setback> {
-        let (tenant, now) = (self.tenant.clone(), self.tenant.host().clock.now());
-        while let Some(loaded) = &mut self.loaded {
-            let stored = tenant.store().run(&self.address, None).await?;
-            let place = |run: &Run| (run.key, run.position.moments);
-            match stored {
-                Some(run) if matches!(run.standing.disposition, Disposition::Elsewhere(_)) => {
-                    return Err(Setback::Elsewhere(Arc::new(run)));
-                }
-                Some(run) if place(&run) == place(&loaded.run) => {
-                    loaded.inbox_unread = run.can_go_on();
-                    // If this node held it, then no crash has cut that short.
-                    if loaded.run.standing.disposition != Disposition::Held {
-                        loaded.run = Arc::new(run);
-                    }
-                    break;
-                }
-                _ => {
-                    self.forget();
-                    self.stay_until = Some(now);
-                    self.load().await?;
-                }
+    /// Reads the newest run at the address.
+    pub(super) async fn load(&mut self) -> Result<(), Setback> {
+        let store = self.tenant.store();
+        self.loaded = match store.run(&self.address, None).await? {
+            Some(run) => Some(Loaded::read(store, unless_elsewhere(run)?).await?),
+            None => None,
+        };
+        Ok(())
+    }
+
+    /// Makes sure that the run is as the driver knows it, which a turn that refuses a request or
+    /// starts a local activity cannot leave to the fence.
+    pub(super) async fn confirm(
+        &mut self,
+        peers: &Peers,
+        batch: &[Request],
+    ) -> Result<(), Setback> {
+        let term = peers.term();
+        let earlier = self.term.replace(term);
+        if earlier.is_some_and(|earlier| earlier != term) {
+            self.forget();
+        } else if !(earlier.is_some() && self.holds_run() && peers.is_in(term)) {
+            self.compare_with_row().await?;
+        }
+
+        let host = self.tenant.host();
+        let (now, is_stopping) = (host.clock.now(), host.stopping.is_cancelled());
+        if let Some(until) = &mut self.stay_until {
+            if !batch.is_empty() {
+                *until = now + STAY;
+            }
+            if *until <= now || is_stopping || host.options.paused {
+                self.stay_until = None;
+                self.claimed |= self.holds_run();
             }
         }
-        let host = tenant.host();
-        let may_stay = !host.options.paused && !host.stopping.is_cancelled();
-        if let Some(until) = self.stay_until.as_mut().filter(|_| !batch.is_empty() && may_stay) {
-            *until = now + STAY;
-        }
         let mut terms = batch.iter().filter_map(|request| request.term);
-        if terms.any(|term| host.store.peers().is_some_and(|peers| !peers.is_in(term))) {
+        if terms.any(|term| !peers.is_in(term)) {
             let message = "the node that held the run has lost its lease";
             return Err(Setback::Refused(Error::Unavailable(message.into())));
         }
         Ok(())
     }
 
-    /// Leaves the run, and every request that waits for it, to the node that holds it.
-    pub(super) fn yield_to(&mut self, run: Arc<Run>, batch: Vec<Request>) {
-        let Disposition::Elsewhere(holder) = run.standing.disposition else {
-            unreachable!("another node holds the run");
+    async fn compare_with_row(&mut self) -> Result<(), Setback> {
+        let Some(loaded) = &mut self.loaded else {
+            return Ok(());
         };
+        let stored = self.tenant.store().run(&self.address, None).await?;
+        let place = |run: &Run| (run.key, run.position.moments);
+        match stored.map(unless_elsewhere).transpose()? {
+            Some(run) if place(&run) == place(&loaded.run) => {
+                // A run that has mail is never left idle.
+                loaded.inbox_unread |= run.standing.disposition != Disposition::Idle;
+                loaded.run = Arc::new(run);
+            }
+            _ => self.start_over(),
+        }
+        Ok(())
+    }
+
+    /// Forgets a run that is not as the driver thought, which another node may have moved.
+    pub(super) fn start_over(&mut self) {
+        if self.term.is_some() && self.loaded.as_ref().is_some_and(Loaded::is_stored) {
+            self.stay_until = Some(self.tenant.host().clock.now());
+        }
+        self.forget();
+    }
+
+    /// Whether the driver keeps its claim only because more requests may come.
+    pub(super) fn is_staying(&self) -> bool {
+        self.stay_until.is_some() && self.holds_run()
+    }
+
+    fn holds_run(&self) -> bool {
+        self.loaded.as_ref().is_some_and(Loaded::is_held)
+    }
+
+    /// Leaves the run, and every request that waits for it, to the node that holds it.
+    pub(super) fn yield_to(&mut self, holder: Node, run: &Arc<Run>, batch: Vec<Request>) {
         self.forget();
         (self.claimed, self.due, self.stay_until) = (false, false, None);
         self.place.permit = None;
-        for request in batch.into_iter().chain(std::mem::take(&mut self.requests)) {
-            self.pass_on(request, &run, holder);
+        for request in batch.into_iter().chain(mem::take(&mut self.requests)) {
+            self.pass_on(request, run, holder);
         }
     }
 
     fn pass_on(&self, request: Request, run: &Arc<Run>, holder: Node) {
         match &request.action {
-            // The row is enough to answer a start that can only be a repeat.
+            // The row is enough to answer a start that can only be a repeat, as any fork can.
             Action::Start(opening)
                 if opening.signal.is_none()
                     && (run.standing.status.is_open() || !opening.reuse_id) =>
@@ -82,6 +118,7 @@ impl Driver {
                     response: None,
                     assignment: None,
                 });
+                // A caller that has gone no longer needs to know.
                 let _ = request.reply.send(reply);
             }
             _ => {
@@ -101,6 +138,14 @@ impl Turn<'_> {
                  see their logs, then: reprise retry {id}"
             );
             self.block(Failure::new(Failure::LIMIT, message));
+            self.run.position.crashes = 0;
         }
+    }
+}
+
+fn unless_elsewhere(run: Run) -> Result<Run, Setback> {
+    match run.standing.disposition {
+        Disposition::Elsewhere(holder) => Err(Setback::Elsewhere(holder, Arc::new(run))),
+        _ => Ok(run),
     }
 }

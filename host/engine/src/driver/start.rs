@@ -42,7 +42,7 @@ impl Driver {
             _ => None,
         };
         if self.loaded.is_none() && !(expect_no_run && opening.is_some() && !self.claimed) {
-            self.loaded = Loaded::read(self.tenant.store(), &self.address).await?;
+            self.load().await?;
         }
         let Some(opening) = opening else {
             return Ok(None);
@@ -61,7 +61,7 @@ impl Driver {
             return repeated.map(|()| None);
         }
         let replaces = newest.map(|run| run.identity.run_id);
-        let room = match self.tenant.admit_start(opening.input.size()) {
+        let room = match self.tenant.admit_start(opening.input.size()).await {
             Ok(room) => room,
             // Repeating a start takes no room, so look before refusing.
             Err(_) if expect_no_run && replaces.is_none() => return Err(Setback::Stale),
@@ -126,7 +126,7 @@ async fn knows_key(tenant: &Tenant, run: &Run, opening: &Opening) -> Result<bool
             .is_empty())
 }
 
-fn check_repeat(run: &Run, opening: &Opening) -> Result<(), Error> {
+pub(super) fn check_repeat(run: &Run, opening: &Opening) -> Result<(), Error> {
     let identity = &run.identity;
     let difference = if identity.workflow != opening.workflow {
         format!("as a run of {}", identity.workflow)

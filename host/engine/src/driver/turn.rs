@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, mem, sync::Arc};
 
 use reprise_core::{Job, Name, Retried, Seq, Timestamp, UpdateResponse, graph::Execution};
-use reprise_store::{Changes, Disposition, LogChunk, Moment, Run, Status};
+use reprise_store::{Address, Changes, Disposition, Hint, LogChunk, Moment, Run, Status};
 
 use super::{Driver, Loaded, Setback, intake::FromInbox, messages::Verdict, refuse, tally::Tally};
 use crate::{
@@ -46,10 +46,13 @@ impl Driver {
         expect_no_run: bool,
     ) -> Result<(), Setback> {
         let tenant = self.tenant.clone();
+        if let Some(peers) = tenant.store().peers() {
+            Box::pin(self.confirm(peers, batch)).await?;
+        }
         let first = batch.first().map(|request| &request.action);
         let opened = self.find_run(first, expect_no_run).await?;
         let Some(loaded) = &mut self.loaded else {
-            (self.claimed, self.due) = (false, false);
+            (self.claimed, self.due, self.stay_until) = (false, false, None);
             self.heartbeats.clear();
             return Err(Setback::Refused(Error::no_run(&self.address.id)));
         };
@@ -58,6 +61,7 @@ impl Driver {
         loaded.inbox_unread |= self.claimed && !created;
         let pending_before = loaded.pending.size();
         let mut turn = Turn::new(&tenant, loaded);
+        turn.block_if_it_kills_nodes();
         let mut inheritance = None;
         if let Some(Action::Start(opening)) = first {
             turn.remember_start(opening);
@@ -120,7 +124,7 @@ impl Driver {
         );
         let _room_for_children = turn.room.take();
         let tally = turn.tally(pending_before);
-        let mut moment = turn.into_moment(has_place);
+        let mut moment = turn.into_moment(has_place, self.stay_until.is_some());
         moment.replaces = replaces;
         moment.standing_changed |= self.claimed;
         // A first moment may still find its id taken, so even a local activity waits for that.
@@ -185,6 +189,16 @@ impl Driver {
             .count(|usage| tally.add_to(usage, &committed));
         if run.key != committed.key {
             Arc::make_mut(&mut run).key = committed.key;
+        }
+        if let Some(peers) = tenant.store().peers() {
+            // No node tells this one of a job that it posted before the claim was there.
+            let is_newly_held = run.standing.disposition == Disposition::Held && !loaded.is_held();
+            loaded.inbox_unread |= is_newly_held && loaded.is_stored();
+            let Address { tenant, id } = &self.address;
+            peers.hint(Hint::Moved(tenant.clone(), id.clone()));
+            for queue in &offered {
+                peers.hint(Hint::Offered(tenant.clone(), queue.clone()));
+            }
         }
         loaded.run = run.clone();
         self.claimed = false;
@@ -268,12 +282,13 @@ impl<'a> Turn<'a> {
         self.is_running() && (self.loaded.inbox_unread || can_start)
     }
 
-    fn into_moment(mut self, has_place: bool) -> Moment {
+    fn into_moment(mut self, has_place: bool, stays: bool) -> Moment {
         let (is_running, pending) = (self.is_running(), &mut self.loaded.pending);
         let has_mail = is_running && self.loaded.inbox_unread;
+        let stays = stays && is_running;
         self.run.standing.disposition = if !self.run.can_go_on() {
             Disposition::Idle
-        } else if pending.is_attempting() || (has_mail && has_place) {
+        } else if pending.is_attempting() || (has_mail && has_place) || stays {
             Disposition::Held
         } else {
             // Never earlier than now, so that a run which is handed back joins the end of the line.
@@ -288,6 +303,9 @@ impl<'a> Turn<'a> {
         }
         self.loaded.last_turn = self.now;
         self.run.position.moments += 1;
+        if self.changes.record.is_some() {
+            self.run.position.crashes = 0;
+        }
         Moment {
             standing_changed: self.run.standing != self.loaded.run.standing,
             run: Arc::new(self.run),

@@ -148,7 +148,7 @@ impl Tenant {
             input: spec.input.clone(),
             parent: None,
         };
-        let room = self.admit_start(spec.input.size())?;
+        let room = self.admit_start(spec.input.size()).await?;
         let (mut run, start) = origin.create(self);
         run.position.moments = 1;
         let attribute = (

@@ -15,7 +15,7 @@ mod workers;
 
 use std::{sync::LazyLock, time::Duration};
 
-use axum::{Json, Router, http::StatusCode};
+use axum::{Json, Router, extract::State, http::StatusCode};
 use reprise_core::RunId;
 use serde::Deserialize;
 use utoipa::{
@@ -31,7 +31,7 @@ use crate::{
     Server,
     api::{FailureSchema, Problem},
     caller::Caller,
-    problem::problem,
+    problem::{Result, problem},
 };
 
 /// A longer wait is cut to this, so that every request ends.
@@ -89,10 +89,13 @@ fn all() -> OpenApiRouter<Server> {
         .merge(usage::routes())
 }
 
-/// Answers while the host is serving.
+/// Answers while the host is serving and can reach its store.
 #[utoipa::path(get, path = "/healthz", security(()), responses((status = OK, body = String)))]
-async fn health() -> &'static str {
-    "ok\n"
+async fn health(State(server): State<Server>) -> Result<&'static str> {
+    // Anyone may ask, so the answer says nothing of the store.
+    let away = |_| problem(StatusCode::SERVICE_UNAVAILABLE, "the store is out of reach");
+    server.engine().check_health().map_err(away)?;
+    Ok("ok\n")
 }
 
 /// This document.

@@ -46,7 +46,12 @@ pub(super) async fn version(
     found.await
 }
 
-pub(super) async fn set_current(db: &Database, tenant: &str, app: &Name, it: Current) -> Result<()> {
+pub(super) async fn set_current(
+    db: &Database,
+    tenant: &str,
+    app: &Name,
+    it: Current,
+) -> Result<()> {
     let sql = "INSERT INTO apps SELECT $1, $2, $3, $4 WHERE need_version($1, $2, $3)
                ON CONFLICT (tenant, app) DO UPDATE SET version = $3, since = $4
                RETURNING TRUE";

@@ -2,7 +2,7 @@
 //!
 //! One lease covers all that a node has claimed. Only the database's clock says when it runs out.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout};
 
@@ -32,6 +32,12 @@ pub(super) struct Contact {
     last_lost_at: Option<Instant>,
 }
 
+impl Contact {
+    fn is_in(&self, term: Term, lease: Duration) -> bool {
+        self.term == term && self.asked_at.is_some_and(|it| it.elapsed() < lease)
+    }
+}
+
 impl Peers {
     /// Fails while the database is out of reach.
     pub fn check_contact(&self) -> Result<()> {
@@ -46,10 +52,21 @@ impl Peers {
         lost.unwrap_or(Error::Closed)
     }
 
+    /// The term that this node was last known to be in.
+    pub fn term(&self) -> Term {
+        self.contact.borrow().term
+    }
+
     /// Whether this node is sure to be still in `term`.
     pub fn is_in(&self, term: Term) -> bool {
-        let contact = self.contact.borrow();
-        contact.term == term && contact.asked_at.is_some_and(|it| it.elapsed() < self.lease)
+        self.contact.borrow().is_in(term, self.lease)
+    }
+
+    /// Returns once it is, which is never if the term is over.
+    pub async fn until_in(&self, term: Term) {
+        let mut contact = self.contact.subscribe();
+        // The sender lives as long as `self`.
+        let _ = contact.wait_for(|it| it.is_in(term, self.lease)).await;
     }
 
     pub(super) async fn renew(&self, database: &Database) -> Result<()> {

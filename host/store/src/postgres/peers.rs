@@ -74,6 +74,15 @@ impl Peers {
         (self.lease / 10).min(Duration::from_secs(1))
     }
 
+    /// Says which key this node encrypts secrets under, and whether all live nodes use the same.
+    pub async fn agree_on_key(&self, hash: &[u8]) -> Result<bool> {
+        let sql = "UPDATE groups SET key_hash = $2 WHERE node = $1";
+        self.database.run(sql, params![self.me.0, hash]).await?;
+        let sql = "SELECT FROM nodes JOIN groups ON node = token
+                   WHERE expires_at > now() AND key_hash <> $1";
+        Ok(!self.database.run(sql, params![hash]).await?)
+    }
+
     /// When each tenant's first unclaimed run is due.
     pub async fn first_due(&self) -> Result<Vec<(Name, Timestamp)>> {
         let read = |row: &_| Ok((rows::parsed(row, 0)?, rows::time(row, 1)?));

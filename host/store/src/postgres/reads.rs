@@ -21,7 +21,11 @@ macro_rules! select_page {
             concat!($large, ", ", $others),
             concat!(", sum(octet_length(", $large, ")) OVER so_far AS bytes"),
             concat!(" FROM ", $table, " WHERE run = $1 AND ", $place, " >= $2"),
-            concat!(" WINDOW so_far AS (ORDER BY ", $place, " ROWS UNBOUNDED PRECEDING)"),
+            concat!(
+                " WINDOW so_far AS (ORDER BY ",
+                $place,
+                " ROWS UNBOUNDED PRECEDING)"
+            ),
             concat!(" ORDER BY ", $place, " LIMIT $3) AS page"),
             concat!(" WHERE bytes - octet_length(", $large, ") < $4"),
             concat!(" ORDER BY ", $place),

@@ -66,7 +66,10 @@ impl Write {
 
     pub fn claim(tenant: &Name, now: Timestamp, most: usize) -> Self {
         let mut write = Self::default();
-        write.add(List::Claims, part().text(tenant).time(now).count(most as u64));
+        write.add(
+            List::Claims,
+            part().text(tenant).time(now).count(most as u64),
+        );
         write
     }
 
@@ -97,6 +100,10 @@ impl Write {
 
     fn add_history(&mut self, run: &Run, changes: &Changes) {
         let length = run.position.history_length;
+        if let Some(prefix) = changes.prefix {
+            let source = part().integer(prefix.run.0).uuid(prefix.run_id.0);
+            self.add(List::Prefixes, source.count(length));
+        }
         if let Some(record) = &changes.record {
             self.add(List::Records, part().count(length - 1).bytes(record));
         }

@@ -214,9 +214,18 @@ async fn a_url_chooses_how_far_the_server_is_trusted() {
         (url.clone(), "t"),
         (format!("{url}?sslmode=require&connect_timeout=99"), "t"),
         (format!("{url}?sslmode=verify-full&sslrootcert={own}"), "t"),
-        (format!("{misnamed}?sslmode=verify-ca&sslrootcert={own}"), "t"),
-        (format!("{misnamed}?sslmode=verify-full&sslrootcert={own}"), "certificate"),
-        (format!("{url}?sslmode=require&sslrootcert={other}"), "certificate"),
+        (
+            format!("{misnamed}?sslmode=verify-ca&sslrootcert={own}"),
+            "t",
+        ),
+        (
+            format!("{misnamed}?sslmode=verify-full&sslrootcert={own}"),
+            "certificate",
+        ),
+        (
+            format!("{url}?sslmode=require&sslrootcert={other}"),
+            "certificate",
+        ),
         (format!("{url}?sslmode=verify-full"), "certificate"),
         (format!("{url}?sslmode=on"), "sslmode is one of"),
         (format!("{url}?colour=red"), "unknown option `colour`"),

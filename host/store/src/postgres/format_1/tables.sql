@@ -211,7 +211,9 @@ CREATE TABLE groups (
     figures bigint[],
     -- The ids that were claimed, and by which write.
     claimed text[],
-    claimed_by bigint[]
+    claimed_by bigint[],
+    -- A hash of the key that the node encrypts secrets under.
+    key_hash bytea
 );
 
 -- What one node has to tell another. A letter stays until its recipient says that it has it.

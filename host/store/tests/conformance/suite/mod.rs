@@ -242,4 +242,3 @@ async fn a_closed_store_refuses_writes() {
     let refused = commit(store, &run, Changes::default()).await;
     assert!(matches!(refused, Err(Error::Closed)));
 }
-

@@ -157,7 +157,9 @@ async fn offers_come_oldest_first_until_they_are_taken() {
     };
     let mut run = create(store, "run", Disposition::Idle).await;
     for seq in [7, 3, 5] {
-        run = commit(store, &run, set(seq, Remote::Offered)).await.unwrap();
+        run = commit(store, &run, set(seq, Remote::Offered))
+            .await
+            .unwrap();
     }
     let taken = set(3, Remote::Taken { since: time(1) });
     commit(store, &run, taken).await.unwrap();

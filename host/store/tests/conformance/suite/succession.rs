@@ -1,6 +1,6 @@
 //! One run after another under an id, and runs that others create.
 
-use reprise_store::Successor;
+use reprise_store::{Prefix, Successor};
 
 use super::*;
 
@@ -98,4 +98,34 @@ async fn a_child_is_created_unless_its_id_has_an_open_run() {
     assert_eq!(claim(store, 1, 9).await.0, [name("fresh"), name("closed")]);
     assert_eq!(inbox(store, &newest(store, &closed).await).await, [job(0)]);
     assert_eq!(store.count_open(&name("default")).await.unwrap(), 4);
+}
+
+#[tokio::test]
+async fn a_fork_begins_with_a_copy_of_a_prefix_if_all_of_that_is_there() {
+    let place = Place::new();
+    let store = &*place.open().await;
+    let mut original = new_run("default", "original", Disposition::Idle);
+    for record in [b"a", b"b", b"c"] {
+        let changes = Changes {
+            record: Some(record.into()),
+            ..Changes::default()
+        };
+        original = commit(store, &original, changes).await.unwrap();
+    }
+    let fork = async |length, run_id| {
+        let mut fork = new_run("default", "fork", Disposition::Idle);
+        fork.position.history_length = length;
+        let run = original.key;
+        let changes = Changes {
+            prefix: Some(Prefix { run, run_id }),
+            ..Changes::default()
+        };
+        commit(store, &fork, changes).await
+    };
+    let (own, other) = (original.identity.run_id, RunId(uuid::Uuid::new_v4()));
+    assert!(matches!(fork(4, own).await, Err(Error::Stale)));
+    assert!(matches!(fork(2, other).await, Err(Error::Stale)));
+    let fork = fork(2, own).await.unwrap();
+    assert_eq!(store.history(fork.key, 0).await.unwrap(), [b"a", b"b"]);
+    assert_eq!(store.history(original.key, 0).await.unwrap().len(), 3);
 }
