@@ -5,10 +5,11 @@ HOST := --workspace --exclude reprise-temporal
 TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
 export REPRISE_BIN := $(TARGET_DIR)/debug/reprise
 DEMO := $(REPRISE_BIN) --data $(TARGET_DIR)/demo
+ON_POSTGRES := host:: graphs::interfaces --skip host::nodes --skip host::manual --skip host::new_app
 TEMPORAL_TOOLS := $(TARGET_DIR)/temporal-tools
 WITH_TEMPORAL := PATH="$(TEMPORAL_TOOLS)/python/bin:$(TEMPORAL_TOOLS)/cli/bin:$$PATH"
 
-.PHONY: run test lint bench install build wasm-target test-console test-temporal bench-temporal temporal-tools
+.PHONY: run test soak postgres lint bench install build wasm-target test-console test-temporal bench-temporal temporal-tools
 
 # Runs the order example, then replays its history.
 run: build
@@ -17,8 +18,16 @@ run: build
 	$(DEMO) history demo > $(TARGET_DIR)/demo/demo.jsonl
 	$(DEMO) replay examples/order $(TARGET_DIR)/demo/demo.jsonl
 
-test: build
+# The tests of the host as a whole run on both stores.
+test: build postgres
 	cargo test $(HOST)
+	REPRISE_TEST_STORE=postgres cargo test $(HOST) --test all -- $(ON_POSTGRES)
+
+# The fault tests at length, on a release build.
+soak: wasm-target postgres
+	cargo build $(HOST) --bins --release
+	REPRISE_BIN=$(TARGET_DIR)/release/reprise cargo test $(HOST) --test all -- \
+		faults::soak --ignored --nocapture --test-threads=1
 
 # The web console, in headless Chromium.
 test-console: build
@@ -33,7 +42,7 @@ lint: wasm-target
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo clippy --target wasm32-wasip2 --package reprise-sdk $(GUESTS) -- -D warnings
 
-bench: wasm-target
+bench: wasm-target postgres
 	cargo bench $(HOST) --bench all -- $(CASES)
 
 bench-temporal: wasm-target temporal-tools
@@ -47,6 +56,9 @@ build: wasm-target
 
 wasm-target:
 	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
+
+postgres:
+	@.ci/postgres
 
 temporal-tools:
 	@.ci/temporal-tools $(TEMPORAL_TOOLS)

@@ -156,6 +156,16 @@ impl Home {
         home
     }
 
+    /// Lets its activities write to `/out`, which is its folder `out`, and adds `more` settings.
+    pub fn with_output(self, more: &str) -> Self {
+        let out = self.path().join("out");
+        fs::create_dir(&out).expect("the folder can be made");
+        let grant = format!("[{{ path = {out:?}, mount = '/out', writable = true }}]");
+        let settings = format!("{more}\n[grants]\ndirectories = {grant}");
+        self.write("config.toml", settings);
+        self
+    }
+
     /// The directory.
     pub fn path(&self) -> &Path {
         self.directory.path()

@@ -11,6 +11,7 @@ mod populate;
 mod report;
 mod runs;
 mod sleepers;
+mod takeover;
 mod tenants;
 
 const CASES: &[(&str, fn())] = &[
@@ -28,6 +29,7 @@ const CASES: &[(&str, fn())] = &[
     ("upgrade", long_runs::upgrade),
     ("explore", explore::order_saga),
     ("startup", runs::startup),
+    ("takeover", takeover::takeover),
     ("sleepers", sleepers::sleepers),
     ("console", console::console),
     ("fairness", tenants::fairness),

@@ -1,6 +1,7 @@
 //! Every end-to-end test, in one binary, since each binary links all of wasmtime.
 
 mod engine;
+mod faults;
 mod graphs;
 mod host;
 mod kit;

@@ -196,7 +196,7 @@ fn an_interrupted_run_is_picked_up_by_its_id() {
 
 #[test]
 fn a_store_from_a_newer_version_is_refused_untouched() {
-    let home = Home::new();
+    let home = Home::on_sqlite();
     home.run(&["list"]).ok();
     let path = home.path().join("reprise.db");
     let mut bytes = fs::read(&path).unwrap();

@@ -17,7 +17,7 @@ use reqwest::Method;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{home_with_output, settled, start};
+use super::{settled, start};
 
 const CLIENTS: usize = 16;
 
@@ -86,7 +86,7 @@ async fn committed_activities(store: &Sqlite, id: &str) -> Vec<String> {
 #[tokio::test]
 async fn no_acknowledged_run_is_lost_and_no_committed_activity_runs_again() {
     const RUNS: usize = 1000;
-    let home = home_with_output("");
+    let home = Home::on_sqlite().with_output("");
     home.deploy("operated");
     let marks = || {
         let mut counts = BTreeMap::<String, usize>::new();

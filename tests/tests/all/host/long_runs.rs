@@ -51,7 +51,7 @@ fn change(home: &Home, sql: &str) -> usize {
 
 #[tokio::test]
 async fn a_run_resumes_from_its_snapshot_without_the_start_of_its_history() {
-    let home = Home::new();
+    let home = Home::on_sqlite();
     let total = count_until_saved(&home).await;
     change(&home, "UPDATE history SET record = x'00' WHERE number = 0");
     let answer = home.run(&["update", "long", "add", "--input", "1"]);
@@ -62,7 +62,7 @@ async fn a_run_resumes_from_its_snapshot_without_the_start_of_its_history() {
 
 #[tokio::test]
 async fn a_damaged_outdated_or_missing_snapshot_falls_back_to_replay() {
-    let home = Home::new();
+    let home = Home::on_sqlite();
     let mut total = count_until_saved(&home).await;
     for sql in [
         "UPDATE snapshots SET bytes = substr(bytes, 2)",

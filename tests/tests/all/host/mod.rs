@@ -9,13 +9,14 @@ mod crashes;
 mod long_runs;
 mod manual;
 mod new_app;
+mod nodes;
 mod quotas;
 mod schedules;
 mod settings;
 mod upkeep;
 mod workers;
 
-use reprise_tests::host::{Api, Home};
+use reprise_tests::host::Api;
 use serde_json::{Value, json};
 
 /// Starts a run without waiting for it.
@@ -27,14 +28,4 @@ async fn start(api: &Api, workflow: &str, id: &str, input: Value) -> Value {
 /// A run once it has stopped running.
 async fn settled(api: &Api, id: &str) -> Value {
     api.get(&format!("/v1/runs/{id}?wait=100s")).await.ok()
-}
-
-/// A home whose activities can write to `/out`, with `more` in its configuration.
-fn home_with_output(more: &str) -> Home {
-    let home = Home::new();
-    let out = home.path().join("out");
-    std::fs::create_dir(&out).unwrap();
-    let grant = format!("directories = [{{ path = {out:?}, mount = '/out', writable = true }}]");
-    home.write("config.toml", format!("{more}\n[grants]\n{grant}"));
-    home
 }

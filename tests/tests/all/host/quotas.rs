@@ -5,7 +5,7 @@ use reprise_tests::{guests, host::Home};
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{home_with_output, settled, start};
+use super::{settled, start};
 
 const IDLE: &str = r#"{"workflow":"operated/idle"}"#;
 
@@ -104,7 +104,7 @@ async fn a_full_tenant_is_refused_and_blocked_and_goes_on_once_the_quota_is_rais
 fn activities_keep_to_the_tenants_cap_and_to_their_own() {
     let app = guests::file("operated");
     for quota in ["concurrent_activities = 1", "activities = { alone = 1 }"] {
-        let home = home_with_output(&format!("[quotas]\n{quota}"));
+        let home = Home::new().with_output(&format!("[quotas]\n{quota}"));
         assert_eq!(
             home.run(&["run", &app, "crowd", "--input", "20"]).ok(),
             "null"

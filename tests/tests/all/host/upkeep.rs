@@ -39,7 +39,7 @@ async fn retention_holds_for_the_tenants_that_have_it() {
 
 #[tokio::test]
 async fn a_deleted_run_is_gone_from_the_file_and_its_space_is_used_again() {
-    let home = Home::new();
+    let home = Home::on_sqlite();
     home.deploy("operated");
     let text = json!("confidential ".repeat(20_000));
     let input = format!("@{}", home.write("input.json", text.to_string()));
@@ -79,7 +79,7 @@ async fn a_deleted_run_is_gone_from_the_file_and_its_space_is_used_again() {
 /// The steps of the manual, on a backup that is made while signals keep coming.
 #[tokio::test]
 async fn a_live_backup_restores_runs_tokens_schedules_and_with_the_key_secrets() {
-    let (home, restored) = (Home::new(), Home::new());
+    let (home, restored) = (Home::on_sqlite(), Home::on_sqlite());
     home.deploy("bench");
     let mut secret = home.command(&["secret", "set", "key", "--readable"]);
     Ran::of(secret.stdin(fs::File::open(home.write("value", "1234")).unwrap())).ok();
