@@ -76,7 +76,7 @@ async fn tokens_secrets_versions_and_sessions_count_on_every_node_at_once() {
 
     let read = json!({ "workflow": "operated/secret_length", "input": "key" });
     let read = async || b.post("/v1/runs?wait=100s", &read).await.ok();
-    let secret = json!({ "value": "1234", "readable": true }).to_string();
+    let secret = json!({ "value": "1234", "binding": "readable" }).to_string();
     let set = a.send(Method::PUT, "/v1/secrets/key", secret).await;
     assert!(set.status < 300, "{set:?}");
     assert_eq!(read().await["result"], 4);
