@@ -9,7 +9,8 @@ ON_POSTGRES := host:: graphs::interfaces --skip host::nodes --skip host::manual 
 TEMPORAL_TOOLS := $(TARGET_DIR)/temporal-tools
 WITH_TEMPORAL := PATH="$(TEMPORAL_TOOLS)/python/bin:$(TEMPORAL_TOOLS)/cli/bin:$$PATH"
 
-.PHONY: run test soak postgres lint bench install build wasm-target test-console test-temporal bench-temporal temporal-tools
+.PHONY: run test lint bench install build wasm-target test-temporal bench-temporal temporal-tools
+.PHONY: bench-peers
 
 # Runs the order example, then replays its history.
 run: build
@@ -41,12 +42,16 @@ lint: wasm-target
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo clippy --target wasm32-wasip2 --package reprise-sdk $(GUESTS) -- -D warnings
+	.ci/lint $(TARGET_DIR)/linters
 
 bench: wasm-target postgres
 	cargo bench $(HOST) --bench all -- $(CASES)
 
 bench-temporal: wasm-target temporal-tools
 	$(WITH_TEMPORAL) cargo bench --workspace --bench temporal
+
+bench-peers: temporal-tools
+	$(WITH_TEMPORAL) tests/benches/peers/run $(CASES)
 
 install: wasm-target
 	cargo install --locked --path host/cli
