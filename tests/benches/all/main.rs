@@ -2,16 +2,19 @@
 //!
 //! `make bench` runs every case, and `make bench CASES="chain3 replay"` runs some.
 
+mod commands;
 mod console;
 mod explore;
 mod graphs;
 mod load;
 mod long_runs;
+mod payloads;
 mod populate;
 mod report;
 mod runs;
 mod sleepers;
 mod takeover;
+mod soak;
 mod tenants;
 
 const CASES: &[(&str, fn())] = &[
@@ -24,6 +27,16 @@ const CASES: &[(&str, fn())] = &[
     ("graph-nodes", graphs::nodes),
     ("graph-resume", graphs::resume),
     ("messages", runs::messages),
+    ("signals", payloads::signals),
+    ("updates", payloads::updates),
+    ("queries", payloads::queries),
+    ("activities", payloads::activities),
+    ("children", payloads::children),
+    ("workers", payloads::workers),
+    ("history", payloads::history),
+    ("list", payloads::list),
+    ("deploy", commands::deploy),
+    ("commands", commands::commands),
     ("replay", runs::replay),
     ("resume", long_runs::resume),
     ("upgrade", long_runs::upgrade),
@@ -34,6 +47,7 @@ const CASES: &[(&str, fn())] = &[
     ("console", console::console),
     ("fairness", tenants::fairness),
     ("tenants1000", tenants::tenants1000),
+    ("soak", soak::soak),
 ];
 
 fn main() {

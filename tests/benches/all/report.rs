@@ -1,9 +1,23 @@
 //! Timing, and how figures are printed.
 
-use std::time::{Duration, Instant};
+use std::{
+    env,
+    fmt::Debug,
+    str::FromStr,
+    time::{Duration, Instant},
+};
+
+/// A case's size, which the variable called `name` overrides.
+pub fn setting<T: FromStr<Err: Debug>>(name: &str, default: T) -> T {
+    env::var(name).map_or(default, |value| value.parse().expect(name))
+}
 
 pub fn figure(what: &str, value: f64, unit: &str) {
-    let decimals = if value < 100.0 { 2 } else { 0 };
+    let decimals = match value {
+        ..1.0 => 3,
+        ..100.0 => 2,
+        _ => 0,
+    };
     println!("  {what:<52} {value:>10.decimals$} {unit}");
 }
 

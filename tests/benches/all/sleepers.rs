@@ -8,14 +8,14 @@ use reprise_tests::host::Home;
 use crate::{
     load::block_on,
     populate::{self, sleeper},
-    report::{figure, median, milliseconds, percentile},
+    report::{figure, median, milliseconds, percentile, setting},
 };
 
 const REQUESTS: usize = 200;
 
 /// `SLEEPERS` sets how many there are.
 pub fn sleepers() {
-    let count = std::env::var("SLEEPERS").map_or(1_000_000, |count| count.parse().unwrap());
+    let count = setting("SLEEPERS", 1_000_000);
     let home = Home::new();
     populate::sleepers(&home, count);
     let bytes = fs::metadata(home.path().join(Sqlite::FILE)).unwrap().len();
