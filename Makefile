@@ -6,11 +6,13 @@ TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
 export REPRISE_BIN := $(TARGET_DIR)/debug/reprise
 DEMO := $(REPRISE_BIN) --data $(TARGET_DIR)/demo
 ON_POSTGRES := host:: graphs::interfaces --skip host::nodes --skip host::manual --skip host::new_app
+PROFILE ?= release
+DIST := $(TARGET_DIR)/dist
 TEMPORAL_TOOLS := $(TARGET_DIR)/temporal-tools
 WITH_TEMPORAL := PATH="$(TEMPORAL_TOOLS)/python/bin:$(TEMPORAL_TOOLS)/cli/bin:$$PATH"
 
 .PHONY: run test lint bench install build wasm-target test-temporal bench-temporal temporal-tools
-.PHONY: bench-peers
+.PHONY: bench-peers dist test-install record-store
 
 # Runs the order example, then replays its history.
 run: build
@@ -55,6 +57,16 @@ bench-peers: temporal-tools
 
 install: wasm-target
 	cargo install --locked --path host/cli
+
+dist:
+	cargo build --locked --profile $(PROFILE) $(HOST) --bin reprise
+	packaging/dist $(TARGET_DIR)/$(PROFILE:dev=debug)/reprise $(abspath $(DIST))
+
+test-install: wasm-target
+	CARGO_TARGET_DIR=$(TARGET_DIR) packaging/test
+
+record-store: build
+	tests/stores/record
 
 build: wasm-target
 	cargo build $(HOST) --bins

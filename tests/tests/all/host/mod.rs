@@ -13,6 +13,7 @@ mod nodes;
 mod quotas;
 mod schedules;
 mod settings;
+mod stored;
 mod upkeep;
 mod workers;
 
