@@ -10,7 +10,7 @@
 //!
 //! #[workflow]
 //! async fn fulfil(cents: u64) -> Result<String> {
-//!     sleep(Duration::from_secs(3600)).await?;
+//!     sleep(Duration::from_hours(1)).await?;
 //!     charge(cents).await
 //! }
 //!

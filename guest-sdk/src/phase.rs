@@ -46,7 +46,7 @@ use crate::{
 ///             phase.stop();
 ///             Ok(phase.state())
 ///         })
-///         .timeout(Duration::from_secs(60))
+///         .timeout(Duration::from_mins(1))
 ///         .await?;
 ///     Ok(ended.state)
 /// }

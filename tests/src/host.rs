@@ -20,7 +20,7 @@ use tempfile::TempDir;
 use crate::guests;
 
 /// Longer than anything should take. It only keeps a broken test from hanging.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_mins(2);
 
 /// A data directory, and the commands that use it.
 pub struct Home {
@@ -251,8 +251,8 @@ impl Ran {
         let output = command.output().expect("the command starts");
         Self {
             code: output.status.code(),
-            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
-            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+            stdout: String::from_utf8_lossy_owned(output.stdout),
+            stderr: String::from_utf8_lossy_owned(output.stderr),
         }
     }
 

@@ -36,7 +36,7 @@ async fn main() -> Result<()> {
         .parse()
         .map_err(|error: String| anyhow!(error))?;
     let new = NewRun::new(workflow, Payload::of(&["one two", "three"])?);
-    let run = tenant.start(new, Duration::from_secs(60)).await?.run;
+    let run = tenant.start(new, Duration::from_mins(1)).await?.run;
     engine.stop(Duration::from_secs(5)).await;
 
     match &run.standing.outcome {

@@ -20,7 +20,7 @@ use crate::services::{Hold, Payment, charge, refund, release, reserve, ship};
 
 /// An order above this total needs a person's approval.
 const APPROVAL_ABOVE_CENTS: u64 = 100_000;
-const APPROVAL_DEADLINE: Duration = Duration::from_secs(48 * 3600);
+const APPROVAL_DEADLINE: Duration = Duration::from_hours(48);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Order {

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::*;
 
-const HOUR: Duration = Duration::from_secs(3600);
+const HOUR: Duration = Duration::from_hours(1);
 
 fn small_order() -> Order {
     serde_json::from_str(include_str!("../order.json")).unwrap()

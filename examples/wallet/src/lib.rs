@@ -6,7 +6,7 @@ mod tests;
 
 use reprise_sdk::prelude::*;
 
-const LIFETIME: Duration = Duration::from_secs(3600);
+const LIFETIME: Duration = Duration::from_hours(1);
 
 #[activity]
 async fn pay_out(cents: i64) -> Result<()> {

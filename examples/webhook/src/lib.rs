@@ -32,7 +32,7 @@ struct Receipt {
 /// Gives up after three days, or at once if the service refuses the event.
 #[workflow]
 async fn deliver(delivery: Delivery) -> Result<Receipt> {
-    timeout(Duration::from_secs(3 * 24 * 3600), post(delivery)).await?
+    timeout(Duration::from_hours(3 * 24), post(delivery)).await?
 }
 
 /// An attempt may be repeated after it has arrived. The key lets the service drop the copy.

@@ -104,7 +104,7 @@ async fn upload(body: OutgoingBody, mut bytes: &[u8]) -> Option<()> {
 async fn receive(coming: FutureIncomingResponse, request: &str) -> Result<Response, ErrorCode> {
     reactor::ready(coming.subscribe()).await;
     let response = coming.get().expect("it is ready").expect(ONCE)?;
-    let text = |(name, value): (_, Vec<u8>)| (name, String::from_utf8_lossy(&value).into_owned());
+    let text = |(name, value): (_, Vec<u8>)| (name, String::from_utf8_lossy_owned(value));
     let headers = response.headers().entries().into_iter().map(text).collect();
     Ok(Response {
         request: request.to_owned(),

@@ -89,7 +89,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             component: ByteSize::mib(64),
-            compile_time: Duration::from_secs(120),
+            compile_time: Duration::from_mins(2),
             compile_memory: ByteSize::gib(4),
             payload: ByteSize::mib(4),
             workflow_memory: ByteSize::mib(128),
@@ -104,7 +104,7 @@ impl Default for Limits {
             output: ByteSize::kib(256),
             http_request: ByteSize::mib(32),
             http_response: ByteSize::mib(32),
-            http_time: Duration::from_secs(600),
+            http_time: Duration::from_mins(10),
             http_concurrency: 128,
         }
     }

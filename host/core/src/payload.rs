@@ -29,7 +29,7 @@ impl Payload {
 
     /// Checks JSON text, which may begin with a byte-order mark.
     pub fn parse(bytes: &[u8]) -> Result<Self, BadPayload> {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let bytes = bytes.trim_prefix("\u{feff}".as_bytes());
         Self::compact(serde_json::from_slice(bytes)?)
     }
 

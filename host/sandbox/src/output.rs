@@ -22,7 +22,7 @@ impl Output {
     /// All that was written since the last time, if anything was.
     pub fn take(&mut self) -> Option<String> {
         let Self { bytes, dropped } = mem::take(self);
-        let mut text = String::from_utf8_lossy(&bytes).into_owned();
+        let mut text = String::from_utf8_lossy_owned(bytes);
         if dropped > 0 {
             text += &format!("\n[{dropped} more bytes were dropped; raise limits.output]");
         }

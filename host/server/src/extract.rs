@@ -76,7 +76,7 @@ pub(crate) async fn payload(tenant: &Tenant, body: Body) -> Result<Payload> {
 pub(crate) async fn json<T: DeserializeOwned>(tenant: &Tenant, body: Body) -> Result<T> {
     let limit = tenant.limits().payload;
     let (bytes, _room) = read(tenant, body, limit, ENVELOPE_BYTES, "payload").await?;
-    let unmarked = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let unmarked = bytes.trim_prefix("\u{feff}".as_bytes());
     let json = match unmarked.trim_ascii() {
         [] => b"{}",
         json @ [b'{', ..] => json,

@@ -22,7 +22,7 @@ use crate::{Server, console, routes};
 const MAX_CONNECTIONS: usize = 65_536;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// For a handshake, and for the head of each request.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_mins(2);
 
 /// A bound port.
 pub struct Listener {

@@ -9,7 +9,7 @@ use tokio::{
 };
 
 /// A timer that is much further off than this can hide nearer ones in tokio's wheel.
-pub(crate) const LONGEST_SLEEP: Duration = Duration::from_secs(365 * 24 * 3600);
+pub(crate) const LONGEST_SLEEP: Duration = Duration::from_hours(365 * 24);
 
 #[derive(Clone)]
 pub(crate) struct Clock {

@@ -1,6 +1,6 @@
 //! Lets a world move until something has happened, and notices when it never will.
 
-use std::{convert::Infallible, sync::Arc};
+use std::sync::Arc;
 
 use reprise_core::{Name, Outcome};
 use reprise_store::{Run, Store, Task};
@@ -45,10 +45,7 @@ impl World {
         }
     }
 
-    async fn supervise(
-        &self,
-        mut observe: impl AsyncFnMut(&Run) -> Result<()>,
-    ) -> Result<Infallible> {
+    async fn supervise(&self, mut observe: impl AsyncFnMut(&Run) -> Result<()>) -> Result<!> {
         let mut events = self.events.lock().await;
         let mut moments = 0;
         let problem = loop {

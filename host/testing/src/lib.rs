@@ -7,10 +7,10 @@
 //! test.mock("charge", |_, cents: u64| Ok(format!("charged {cents}")));
 //!
 //! let run = test.start("fulfil", 1200);
-//! run.after(Duration::from_secs(3600)).signal("approve", true);
+//! run.after(Duration::from_hours(1)).signal("approve", true);
 //!
 //! assert_eq!(run.result::<String>().unwrap(), "charged 1200");
-//! assert_eq!(test.elapsed(), Duration::from_secs(3600));
+//! assert_eq!(test.elapsed(), Duration::from_hours(1));
 //! ```
 //!
 //! The engine runs in the `reprise` program, which is `REPRISE_BIN` or else found on the `PATH`, so

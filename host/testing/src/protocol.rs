@@ -137,7 +137,7 @@ pub struct Faults {
 }
 
 /// What the clock reads at first, since the Unix epoch: midnight UTC on 1 January 2025.
-pub const START: Duration = Duration::from_secs(1_735_689_600);
+pub const START: Duration = Duration::from_hours(482136);
 
 /// Writes one line.
 pub fn write(to: &mut impl Write, value: &impl Serialize) -> io::Result<()> {

@@ -18,7 +18,7 @@ pub fn order_saga() {
     let time = median(3, || {
         app.explore().seeds(SEEDS).check(|test| {
             let run = test.start("fulfil", &order);
-            run.at(Duration::from_secs(3600)).signal("approve", true);
+            run.at(Duration::from_hours(1)).signal("approve", true);
             let shipped = run.result::<Value>().is_ok();
             assert_eq!(shipped, !test.attempts("ship").is_empty());
         });

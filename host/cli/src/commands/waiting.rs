@@ -40,11 +40,7 @@ pub async fn print_result(
         if client.is_idle_host() {
             bail!(undriven(&run));
         }
-        let waits = run
-            .waiting
-            .as_ref()
-            .map(describe::waits)
-            .unwrap_or_default();
+        let waits = run.waiting.as_ref().map_or_default(describe::waits);
         let first = waits.first().and_then(|wait| wait.lines().next());
         let steps = run.history_length;
         let message = format!("{steps} activations; {}", first.unwrap_or("working"));
@@ -76,7 +72,7 @@ pub fn advise(client: &Client, run: &api::Run) {
 /// Why a run has no result, and what to do about it.
 pub fn setback(run: &api::Run) -> String {
     let id = &run.id;
-    let reason = run.error.as_ref().map(show::failure).unwrap_or_default();
+    let reason = run.error.as_ref().map_or_default(show::failure);
     match run.status {
         Status::Blocked => {
             format!("run {id} is blocked: {reason}\nonce that is put right: reprise retry {id}")

@@ -17,7 +17,7 @@ const MAP_BYTES: usize = 640;
 /// A value, and a JSON Pointer to each key that it had twice.
 pub(super) fn read(bytes: &[u8]) -> Result<(Value, Vec<String>), String> {
     let text = str::from_utf8(bytes).map_err(|error| format!("{error}; save it as UTF-8"))?;
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let text = text.trim_prefix('\u{feff}');
     let mut findings = Findings::default();
     let reader = Reader {
         place: None,
@@ -129,7 +129,7 @@ struct Place<'a> {
 
 impl Place<'_> {
     fn pointer(&self) -> String {
-        let parent = self.parent.map(Place::pointer).unwrap_or_default();
+        let parent = self.parent.map_or_default(Place::pointer);
         pointer(&parent, &self.key.to_string())
     }
 }

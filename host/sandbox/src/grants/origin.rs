@@ -32,7 +32,7 @@ impl Origin {
     }
 
     fn is_well_formed(&self) -> bool {
-        let domain = self.host().strip_prefix("*.").unwrap_or(self.host());
+        let domain = self.host().trim_prefix("*.");
         matches!(self.0.scheme(), "http" | "https")
             && self.0.as_str() == format!("{self}/")
             && (self.host() == "*" || !domain.is_empty() && !domain.contains('*'))

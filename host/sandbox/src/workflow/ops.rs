@@ -164,7 +164,7 @@ impl workflow_op::Host for State {
             id: start.id.to_string(),
             run_id: start.run_id.to_string(),
             workflow: start.workflow.to_string(),
-            version: info.version.map(ToString::to_string).unwrap_or_default(),
+            version: info.version.map_or_default(ToString::to_string),
             started_at: start.started_at.ms(),
             parent_id: start.parent.as_ref().map(|parent| parent.id.to_string()),
             continued_from: start.continued_from.map(|run| run.to_string()),

@@ -79,8 +79,8 @@ struct Function<'a, 'b> {
 
 impl Function<'_, '_> {
     fn define(self, interface: &str) -> Result<()> {
-        let name = self.name.strip_prefix("[method]").unwrap_or(self.name);
-        match (interface.strip_prefix("wasi:").unwrap_or(interface), name) {
+        let name = self.name.trim_prefix("[method]");
+        match (interface.trim_prefix("wasi:"), name) {
             ("clocks/wall-clock", "now") => {
                 self.is(|state, ()| Ok(Datetime::from_ms(state.executor.now().ms())))
             }

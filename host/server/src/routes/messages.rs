@@ -21,7 +21,7 @@ use crate::{
     problem::{Result, from_app},
 };
 
-const UPDATE_WAIT: Duration = Duration::from_secs(60);
+const UPDATE_WAIT: Duration = Duration::from_mins(1);
 
 pub(super) fn routes() -> OpenApiRouter<Server> {
     OpenApiRouter::new()

@@ -35,7 +35,7 @@ use crate::{
 };
 
 /// A longer wait is cut to this, so that every request ends.
-const MAX_WAIT: Duration = Duration::from_secs(600);
+const MAX_WAIT: Duration = Duration::from_mins(10);
 
 /// Durable workflows in WebAssembly. The admin token acts in the tenant that the `Reprise-Tenant`
 /// header names, or else in `default`.

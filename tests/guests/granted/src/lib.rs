@@ -6,7 +6,7 @@ use reprise_sdk::{futures::future, prelude::*};
 use serde::{Deserialize, Serialize};
 use wasip2::filesystem::preopens::get_directories;
 
-const HOUR: Duration = Duration::from_secs(3600);
+const HOUR: Duration = Duration::from_hours(1);
 
 #[derive(Serialize, Deserialize)]
 struct Fetch {

@@ -27,7 +27,7 @@ pub async fn daily(days: u64) -> Result<u64> {
     let began = now();
     for _ in 0..days {
         work(0).await?;
-        sleep(Duration::from_secs(24 * 3600)).await?;
+        sleep(Duration::from_hours(24)).await?;
     }
     Ok(now().duration_since(began)?.as_secs())
 }
@@ -55,7 +55,7 @@ pub async fn heir(is_first: bool) -> Result<()> {
         upsert_search_attributes([("owner", "first")]);
         upsert_search_attributes([("estate", "all")]);
     }
-    let slept = sleep(Duration::from_secs(3600)).await;
+    let slept = sleep(Duration::from_hours(1)).await;
     match is_first {
         true => continue_as_new(false).await,
         false => slept,

@@ -42,7 +42,7 @@ pub async fn misbehave(what: &str) -> Result<Value> {
         "poll_unknown_wait" => drop(op::poll(u64::MAX)),
         "abandon_twice" => [op::start_timer(1); 2].into_iter().for_each(op::abandon),
         "drop_root_thread" => op::drop_thread(0),
-        "block" => std::thread::sleep(Duration::from_secs(3600)),
+        "block" => std::thread::sleep(Duration::from_hours(1)),
         "read_secret" => drop(secret("token")?),
         _ => return anywhere::misbehave(what).await,
     }

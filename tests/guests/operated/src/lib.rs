@@ -130,7 +130,7 @@ async fn laps((left, waits): (u32, bool)) -> Result<()> {
 
 #[activity(timeout = "1h")]
 async fn doze() -> Result<()> {
-    sleep(Duration::from_secs(3600)).await
+    sleep(Duration::from_hours(1)).await
 }
 
 #[workflow]

@@ -54,7 +54,7 @@ fn an_error_names_its_own_delay() {
     check(async |host| {
         let call = json!({"activity": "flaky", "input": {"failures": 2, "retry_after": 300}});
         assert_eq!(host.finish("call", call).await, Ok(json!(3)));
-        assert_eq!(delays(host), [Duration::from_secs(300); 2]);
+        assert_eq!(delays(host), [Duration::from_mins(5); 2]);
     });
 }
 
@@ -64,7 +64,7 @@ fn unlimited_retries_stay_at_the_cap() {
         let call = json!({"activity": "flaky", "input": {"failures": 1025}});
         assert_eq!(host.finish("call", call).await, Ok(json!(1026)));
         for attempt in [35, 64, 1025] {
-            assert_eq!(delays(host)[attempt - 1], Duration::from_secs(60));
+            assert_eq!(delays(host)[attempt - 1], Duration::from_mins(1));
         }
     });
 }

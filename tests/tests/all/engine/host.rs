@@ -20,7 +20,7 @@ use serde_json::Value;
 use tokio::{runtime::Builder, time::Instant};
 
 /// Longer than any run here takes.
-pub const LONG: Duration = Duration::from_secs(24 * 3600);
+pub const LONG: Duration = Duration::from_hours(24);
 
 pub struct Host {
     engine: Engine,

@@ -19,7 +19,7 @@ use reprise_tests::guests;
 use serde_json::{Value, json};
 
 /// Virtual time, so only a run that is stuck takes it all.
-const WAIT: Duration = Duration::from_secs(3600);
+const WAIT: Duration = Duration::from_hours(1);
 
 pub struct Host {
     pub engine: Engine,

@@ -62,7 +62,7 @@ fn a_graph_can_be_forked_at_any_activation_and_upgraded_while_it_waits() {
             };
             host.tenant.fork(&original, fork).await.unwrap();
         }
-        tokio::time::sleep(Duration::from_secs(60)).await;
+        tokio::time::sleep(Duration::from_mins(1)).await;
         host.redeploy().await;
         let app = &original.identity.workflow.app;
         let upgraded = host.tenant.upgrade(app, Upgrade::default()).await.unwrap();

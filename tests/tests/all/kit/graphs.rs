@@ -39,7 +39,7 @@ fn a_test_mocks_a_node_answers_an_interrupt_and_replays_the_history() {
     assert_eq!(run.answer("ask-1", 5).unwrap_err().kind, "bad_input");
     assert_panics(&["waits for an answer to interrupt `ask-1`"], || run.wait());
 
-    run.after(Duration::from_secs(60)).answer("ask-1", "late");
+    run.after(Duration::from_mins(1)).answer("ask-1", "late");
     assert_eq!(run.result::<Value>().unwrap(), json!({"heard": "late"}));
     app.replay(home.write("review.jsonl", run.history()));
 }

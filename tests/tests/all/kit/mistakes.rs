@@ -36,7 +36,7 @@ fn an_outage_of_any_length_can_be_advanced_through() {
     let test = app().test();
     test.fail("work", Failure::new("down", "the service is down"));
     let run = test.start("call", json!({"activity": "work"}));
-    test.advance(Duration::from_secs(20 * 3600));
+    test.advance(Duration::from_hours(20));
     assert!(test.attempts("work").len() > 1000);
     test.mock("work", |_, ()| Ok(1));
     assert_eq!(run.result(), Ok(1));

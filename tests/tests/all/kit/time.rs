@@ -8,7 +8,7 @@ use serde_json::json;
 use super::app;
 
 const SECOND: Duration = Duration::from_secs(1);
-const DAY: Duration = Duration::from_secs(24 * 3600);
+const DAY: Duration = Duration::from_hours(24);
 
 #[test]
 fn a_workflow_sleeps_daily_for_a_year() {
@@ -20,7 +20,7 @@ fn a_workflow_sleeps_daily_for_a_year() {
     assert_eq!(run.result(), Ok((365 * DAY).as_secs()));
     let times = test.attempts("work").into_iter().map(|attempt| attempt.at);
     assert!(times.eq((0..365).map(|day| day * DAY)));
-    let new_year_2026 = Duration::from_secs(1_767_225_600);
+    let new_year_2026 = Duration::from_hours(490896);
     assert_eq!(test.now(), SystemTime::UNIX_EPOCH + new_year_2026);
 }
 

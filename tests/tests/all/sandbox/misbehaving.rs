@@ -205,7 +205,7 @@ async fn a_flood_of_logs_is_cut_at_the_limit() {
 #[tokio::test]
 async fn runs_complete_on_the_one_thread_that_endless_loops_are_using() {
     let limits = Limits {
-        activation_cpu: Duration::from_secs(3600),
+        activation_cpu: Duration::from_hours(1),
         ..Limits::default()
     };
     let host = Host::with(limits).await;

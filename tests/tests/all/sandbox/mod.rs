@@ -19,7 +19,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 /// Only a test that has failed waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_mins(2);
 
 /// An app under an account of its own, with no engine around it.
 struct Guest {
