@@ -1,6 +1,6 @@
 //! How a command ends: 0 for success, 1 for a failure, 2 for wrong usage.
 
-use std::{fmt, io, process::ExitCode};
+use std::{io, process::ExitCode};
 
 use anyhow::Result;
 use reprise_core::Failure;
@@ -9,11 +9,13 @@ use reprise_server::api::Problem;
 use crate::show;
 
 /// An error in what the user asked for, rather than in carrying it out.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Usage(String);
 
 /// The user stopped the command. It holds what to say about that.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Interrupted(pub String);
 
 pub fn usage(message: impl ToString) -> anyhow::Error {
@@ -44,19 +46,3 @@ fn is_users_mistake(problem: &Problem) -> bool {
     let kind = problem.error.as_ref().map(|error| &*error.kind);
     matches!(problem.status, 400 | 404 | 413) || kind == Some(Failure::BAD_INPUT)
 }
-
-impl fmt::Display for Usage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl fmt::Display for Interrupted {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
-
-impl std::error::Error for Interrupted {}

@@ -19,6 +19,7 @@ mod ids;
 mod limits;
 mod manifest;
 mod payload;
+mod serde_as_text;
 mod text;
 mod thread_id;
 mod time;

@@ -2,11 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::{Deserialize, Serialize};
-
 /// A thread's path from the root, such as `p0.h2`. The derived order is the order of a round.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ThreadId(Vec<Segment>);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,19 +71,7 @@ impl FromStr for ThreadId {
     }
 }
 
-impl TryFrom<String> for ThreadId {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<ThreadId> for String {
-    fn from(id: ThreadId) -> Self {
-        id.to_string()
-    }
-}
+crate::serde_as_text!(ThreadId);
 
 #[cfg(test)]
 mod tests {

@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use reprise_core::{Millis, Name, Timestamp};
+use reprise_core::{Millis, Name, Timestamp, listing};
 use reprise_engine::{Policy, Sandbox};
 use reprise_test::{
     Attempt,
@@ -174,8 +174,7 @@ impl Simulator {
         if let Some((name, _)) = activities.get_key_value(name) {
             return Ok(name.clone());
         }
-        let known: Vec<&str> = activities.keys().map(|name| &**name).collect();
-        let (app, known) = (&self.name, known.join(", "));
+        let (app, known) = (&self.name, listing(activities.keys()));
         let message = format!("app {app} has no activity `{name}`; it has: {known}");
         Err(Error::Invalid(message))
     }

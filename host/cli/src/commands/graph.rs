@@ -11,7 +11,7 @@ use reprise_core::{
 use reprise_engine::compile_graph;
 use reprise_server::api;
 
-use super::{Which, block_on, replay, waiting, with_client};
+use super::{Which, ask_host, block_on, replay, waiting};
 use crate::{
     Globals,
     client::{Call, Client},
@@ -19,7 +19,6 @@ use crate::{
     data::Data,
     exit::usage,
     graphs::GraphFile,
-    host::Role,
     input::Input,
     show,
 };
@@ -80,10 +79,7 @@ impl Graph {
                 Ok(show::line(graph.mermaid().trim_end())?)
             }
             Self::Schema => Ok(show::line(DOCUMENT_SCHEMA.trim_end())?),
-            Self::Client(command) => {
-                let work = async |client: &mut _| command.run(client).await;
-                with_client(globals, Role::Answer, "interrupted".into(), work)
-            }
+            Self::Client(command) => ask_host(globals, async |client| command.run(client).await),
         }
     }
 }

@@ -146,10 +146,7 @@ impl Command {
             Self::Graph(graph) => graph.run(globals),
             Self::Serve(serve) => block_on(serve.run(&globals)),
             Self::Backup(backup) => backup.run(&globals),
-            Self::Client(command) => {
-                let work = async |client: &mut _| command.run(client).await;
-                with_client(globals, Role::Answer, "interrupted".into(), work)
-            }
+            Self::Client(command) => ask_host(globals, async |client| command.run(client).await),
             Self::TestHost => simulate::test_host(&globals),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
@@ -210,6 +207,11 @@ fn block_on(work: impl Future<Output = Result<()>>) -> Result<()> {
     // A compile that nobody waits for any more must not hold the exit up.
     runtime.shutdown_background();
     result
+}
+
+/// For work that needs only answers, so that a host in this process drives no runs.
+fn ask_host(globals: Globals, work: impl AsyncFnOnce(&mut Client) -> Result<()>) -> Result<()> {
+    with_client(globals, Role::Answer, "interrupted".into(), work)
 }
 
 /// Does `work`, and then stops any host that it started, even on Ctrl-C, when it says `farewell`.

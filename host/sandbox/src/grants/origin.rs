@@ -2,15 +2,13 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::BadGrant;
 
 /// Where requests may go: `https://api.example.com`, `http://127.0.0.1:8080`, every name under
 /// a domain as `https://*.example.com`, or every host as `https://*`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Origin(Url);
 
 impl Origin {
@@ -53,19 +51,7 @@ impl FromStr for Origin {
     }
 }
 
-impl TryFrom<String> for Origin {
-    type Error = BadGrant;
-
-    fn try_from(text: String) -> Result<Self, BadGrant> {
-        text.parse()
-    }
-}
-
-impl From<Origin> for String {
-    fn from(origin: Origin) -> Self {
-        origin.to_string()
-    }
-}
+reprise_core::serde_as_text!(Origin);
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

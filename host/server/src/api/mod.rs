@@ -4,9 +4,12 @@ mod admin;
 mod apps;
 mod changes;
 mod graphs;
+mod logs;
+mod messages;
 mod runs;
 mod schedules;
 mod secrets;
+mod waiting;
 mod workers;
 
 use reprise_core::{Failure, Payload, graph::Diagnostic};
@@ -14,7 +17,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::{
-    admin::*, apps::*, changes::*, graphs::*, runs::*, schedules::*, secrets::*, workers::*,
+    admin::*, apps::*, changes::*, graphs::*, logs::*, messages::*, runs::*, schedules::*,
+    secrets::*, waiting::*, workers::*,
 };
 
 /// The header in which the admin names the tenant to act in.

@@ -1,17 +1,17 @@
-//! Runs, and the messages to them.
+//! Starting, finding and ending runs.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use reprise_core::{Failure, Name, Outcome, Payload, RunId, Seq, Version, graph::View};
+use reprise_core::{Failure, Name, Outcome, Payload, RunId, Version, graph::View};
 use reprise_engine::{
     Description,
-    store::{self, LogChunk, Status, Task, WorkflowName},
+    store::{self, Status, WorkflowName},
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{FailureSchema, ForkedFrom, ViewSchema};
+use super::{FailureSchema, ForkedFrom, ViewSchema, Waiting};
 
 /// A run to start. Starting a retained id again with the same workflow and input returns that run.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -115,79 +115,6 @@ pub struct Run {
     pub graph: Option<View>,
 }
 
-/// What an open run waits for.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct Waiting {
-    /// Its first 100 open operations.
-    pub operations: Vec<Operation>,
-    /// Whether it has more.
-    pub more_operations: bool,
-    /// The signals that it would take now.
-    #[schema(value_type = Vec<String>)]
-    pub signals: Vec<Name>,
-    /// The updates that it would take now.
-    #[schema(value_type = Vec<String>)]
-    pub updates: Vec<Name>,
-    /// How many signals of each name have come and not been consumed.
-    #[schema(value_type = BTreeMap<String, usize>)]
-    pub unconsumed_signals: BTreeMap<Name, usize>,
-    /// Whether it has been asked to cancel.
-    pub cancel_requested: bool,
-}
-
-/// An open operation.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Operation {
-    /// A timer.
-    Timer {
-        /// Its number in the run.
-        seq: u64,
-        /// When it fires.
-        #[schema(value_type = String, format = DateTime)]
-        due: Timestamp,
-    },
-    /// An activity.
-    Activity(OpenActivity),
-    /// A child workflow.
-    Child {
-        /// Its number in the run.
-        seq: u64,
-        /// The child's id.
-        #[schema(value_type = String)]
-        id: Name,
-        /// What the child runs.
-        #[schema(value_type = String)]
-        workflow: WorkflowName,
-    },
-}
-
-/// An activity that has no outcome yet.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct OpenActivity {
-    /// Its number in the run.
-    pub seq: u64,
-    /// Its name.
-    #[schema(value_type = String)]
-    pub name: Name,
-    /// The attempt that runs now, or next.
-    pub attempt: u32,
-    /// Whether that attempt has started.
-    pub started: bool,
-    /// The queue in which it waits for an outside worker, if it does.
-    #[schema(value_type = Option<String>)]
-    pub queue: Option<Name>,
-    /// When it may start, or else the deadline of the outside worker that has it.
-    #[schema(value_type = String, format = DateTime)]
-    pub due: Timestamp,
-    /// Why the attempt before it failed.
-    #[schema(value_type = Option<FailureSchema>)]
-    pub last_error: Option<Failure>,
-    /// What the last heartbeat reported.
-    #[schema(value_type = Option<Value>)]
-    pub progress: Option<Payload>,
-}
-
 /// A page of runs, newest first.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Runs {
@@ -195,54 +122,6 @@ pub struct Runs {
     pub runs: Vec<Run>,
     /// The `cursor` of the next page, if there is one.
     pub next: Option<String>,
-}
-
-/// A page of a run's log.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct Logs {
-    /// The lines. There are none at the end of the log.
-    pub lines: Vec<LogLine>,
-    /// The `cursor` from which to read on.
-    pub next: i64,
-}
-
-/// A line that a workflow or an activity printed.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct LogLine {
-    /// When it was stored.
-    #[schema(value_type = String, format = DateTime)]
-    pub time: Timestamp,
-    /// `workflow`, or an activity's name.
-    pub source: String,
-    /// The line.
-    pub text: String,
-}
-
-/// The run that took a signal. A token that may only signal learns no more than this.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct Signalled {
-    /// Its id.
-    #[schema(value_type = String)]
-    pub id: Name,
-    /// Its run id.
-    #[schema(value_type = String, format = "uuid")]
-    pub run_id: RunId,
-}
-
-/// The answer to an update or a query.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct Answer {
-    /// What the handler returned.
-    #[schema(value_type = Value)]
-    pub result: Payload,
-}
-
-/// An update that was accepted and has no answer yet.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct Accepted {
-    /// Send the update again under this `Idempotency-Key` to go on waiting.
-    #[schema(value_type = String)]
-    pub key: Name,
 }
 
 /// What a delete erased.
@@ -318,52 +197,5 @@ impl Run {
             waiting: run.standing.status.is_open().then_some(waiting),
             ..run.into()
         }
-    }
-}
-
-impl From<(Seq, Task)> for Operation {
-    fn from((Seq(seq), task): (Seq, Task)) -> Self {
-        let queue = task.offered_in().cloned();
-        match task {
-            Task::Timer(due) => Self::Timer {
-                seq,
-                due: due.into(),
-            },
-            Task::Activity(activity) => Self::Activity(OpenActivity {
-                seq,
-                name: activity.activity,
-                attempt: activity.attempt,
-                started: activity.started,
-                queue,
-                due: activity.due.into(),
-                last_error: activity.last_failure,
-                progress: activity.progress,
-            }),
-            Task::Child(child) => Self::Child {
-                seq,
-                id: child.id,
-                workflow: child.workflow,
-            },
-        }
-    }
-}
-
-impl Logs {
-    /// The lines of the chunks that follow `cursor`. A page ends with the chunk that fills it.
-    pub(crate) fn new(chunks: Vec<(i64, LogChunk)>, cursor: i64) -> Self {
-        const PAGE_LINES: usize = 10_000;
-        let (mut lines, mut next) = (Vec::new(), cursor);
-        for (cursor, chunk) in chunks {
-            lines.extend(chunk.text.lines().map(|text| LogLine {
-                time: chunk.time.into(),
-                source: chunk.source.clone(),
-                text: text.to_owned(),
-            }));
-            next = cursor;
-            if lines.len() >= PAGE_LINES {
-                break;
-            }
-        }
-        Self { lines, next }
     }
 }
