@@ -13,8 +13,8 @@ mod populate;
 mod report;
 mod runs;
 mod sleepers;
-mod takeover;
 mod soak;
+mod takeover;
 mod tenants;
 
 const CASES: &[(&str, fn())] = &[
