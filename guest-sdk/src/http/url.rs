@@ -25,6 +25,9 @@ impl Url {
         };
         let rest = rest.split_once('#').map_or(rest, |(rest, _)| rest);
         let (authority, target) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+        if authority.contains('@') {
+            return Err(bad_input("a URL may not hold a user name; send a header"));
+        }
         let root = if target.starts_with('/') { "" } else { "/" };
         Ok(Self {
             is_secure,

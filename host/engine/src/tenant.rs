@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use reprise_core::{Limits, Name};
-use reprise_sandbox::{Account, Share};
+use reprise_sandbox::{Account, Share, cores};
 use reprise_store::{Address, Current, Store};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -24,6 +24,8 @@ use crate::{
 };
 
 const DRIVEN_RUNS: usize = 1024;
+/// Enough to share a sync well, and few enough that another tenant's commit waits little.
+const COMMITS_FOR_EACH_CORE: usize = 128;
 const QUEUED_REQUESTS: usize = 4096;
 const WAITERS: usize = 2048;
 /// The attempts that a tenant can run however many the others have.
@@ -41,6 +43,8 @@ pub(crate) struct Inner {
     pub account: Arc<Account>,
     /// A place for each run that may start activities. Runs without one wait as rows.
     pub driving: Arc<Semaphore>,
+    /// A place for each moment that is on its way to the store.
+    pub committing: Semaphore,
     pub activations: Lanes,
     pub retraces: Arc<Semaphore>,
     attempt_quota: Cap,
@@ -89,6 +93,7 @@ impl Tenant {
                 Some(_) => Account::exclusive(limits),
             },
             driving: Arc::new(Semaphore::new(if options.paused { 0 } else { DRIVEN_RUNS })),
+            committing: Semaphore::new(COMMITS_FOR_EACH_CORE * cores()),
             activations: host.activations.share(),
             retraces: Arc::new(Semaphore::new(RETRACES)),
             attempts: host.attempts.share(quotas.concurrent_activities),

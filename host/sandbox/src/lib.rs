@@ -31,5 +31,5 @@ pub use compile::{LoadError, compile_worker};
 pub use fair::{Gate, Permit, Share};
 pub use grants::{BadGrant, Binding, Denied, Directory, Grants, Network, Origin, Secret};
 pub use host_work::HeldMemory;
-pub use runtime::{INSTANCE_SLOTS, Sandbox};
+pub use runtime::{INSTANCE_SLOTS, Sandbox, cores};
 pub use workflow::{Activated, WorkflowInstance};

@@ -1,6 +1,10 @@
 //! The wasmtime engine, tuned for many short-lived instances and for determinism.
 
-use std::{num::NonZeroUsize, path::PathBuf, sync::Arc};
+use std::{
+    num::NonZeroUsize,
+    path::PathBuf,
+    sync::{Arc, LazyLock},
+};
 
 use reprise_core::Limits;
 use wasmtime::{
@@ -82,8 +86,11 @@ impl Sandbox {
     }
 }
 
-pub(crate) fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
+/// How many threads can run at once.
+pub fn cores() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
+    *CORES
 }
 
 /// What guests may use. Threads and relaxed SIMD are not deterministic.

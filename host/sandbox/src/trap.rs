@@ -53,7 +53,7 @@ fn app_frames(backtrace: &WasmBacktrace) -> Option<String> {
     let symbols = backtrace.frames().iter().filter_map(|it| it.func_name());
     let mut names: Vec<_> = symbols
         .filter_map(|symbol| rustc_demangle::try_demangle(symbol).ok())
-        .map(|name| without_closures(&format!("{name:#}")))
+        .map(|name| as_written(&format!("{name:#}")))
         .filter(|name| {
             let home = name.trim_start_matches('<').split("::").next();
             !home.is_some_and(|home| PLUMBING.contains(&home))
@@ -67,9 +67,34 @@ fn app_frames(backtrace: &WasmBacktrace) -> Option<String> {
     text.pop().map(|_newline| text)
 }
 
-/// A path without the segments that the compiler made up, such as `{{closure}}` and `{closure#0}`.
-fn without_closures(path: &str) -> String {
-    let is_made_up = |segment: &str| segment.starts_with('{') && segment.ends_with('}');
-    let written: Vec<_> = path.split("::").filter(|it| !is_made_up(it)).collect();
+/// A path without the segments that the compiler added, such as `{closure#0}` and `<i16>`.
+fn as_written(path: &str) -> String {
+    let (mut written, mut depth) = (Vec::new(), 0_usize);
+    for (index, segment) in path.split("::").enumerate() {
+        if depth > 0 || (index > 0 && segment.starts_with('<')) {
+            let closed = segment.matches('>').count() - segment.matches("->").count();
+            depth = (depth + segment.matches('<').count()).saturating_sub(closed);
+        } else if !(segment.starts_with('{') && segment.ends_with('}')) {
+            written.push(segment);
+        }
+    }
     written.join("::")
+}
+
+#[test]
+fn a_frame_is_named_as_its_author_wrote_it() {
+    for (path, written) in [
+        ("app::pay::{closure#0}", "app::pay"),
+        (
+            "app::pay::<fn() -> a::B<c::D>, i16>::{closure#0}",
+            "app::pay",
+        ),
+        ("app::outer::<u8>::inner", "app::outer::inner"),
+        (
+            "<app::Order<u8> as a::B>::total",
+            "<app::Order<u8> as a::B>::total",
+        ),
+    ] {
+        assert_eq!(as_written(path), written);
+    }
 }

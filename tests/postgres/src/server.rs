@@ -163,8 +163,9 @@ fn binaries() -> &'static Path {
         let debian = versions.flatten().map(|version| version.path().join("bin"));
         let path = std::env::var_os("PATH").unwrap_or_default();
         let mut places = std::env::split_paths(&path).chain(debian);
-        let found = places.find(|place| place.join("initdb").exists());
-        found.expect("PostgreSQL is missing; run: sudo apt-get install postgresql")
+        let initdb = places.find_map(|place| place.join("initdb").canonicalize().ok());
+        let initdb = initdb.expect("PostgreSQL is missing; run: sudo apt-get install postgresql");
+        initdb.with_file_name("")
     });
     &FOUND
 }

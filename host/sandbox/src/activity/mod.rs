@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use reprise_core::{ActivityFailure, AttemptResult, Exceeded, Failure, Fault};
 use wasmtime::{
-    Engine, Result,
+    Engine, Result, Trap,
     component::{Linker, ResourceTable, ResourceTableError},
 };
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
@@ -84,17 +84,17 @@ impl App {
     }
 }
 
-/// wasmtime gives only the first of these refusals a type.
 fn explain(error: wasmtime::Error) -> ActivityFailure {
     let cause = error.root_cause().to_string();
     let fault = match error.downcast_ref() {
         Some(ResourceTableError::Full) => {
             Fault::Misuse(format!("it holds over {MAX_HANDLES} WASI handles"))
         }
+        // wasmtime gives this refusal no type.
         _ if cause.starts_with("requested len") => Fault::Misuse(format!(
             "it asked for over {MAX_RANDOM_BYTES} random bytes at once"
         )),
-        _ if cause.starts_with("too much data is being copied") => {
+        _ if error.downcast_ref() == Some(&Trap::HostcallFuelExhausted) => {
             let what = "it handed the host far more than a payload at once";
             return unusable(Exceeded::new("payload", what).into());
         }

@@ -110,7 +110,7 @@ fn check_attempts(history: &str, marks: &mut Marks, lapses: &[Vec<u64>], finding
             let Job::ActivityResolved { seq, .. } = job else {
                 continue;
             };
-            let (key, since) = (run_id.operation(seq).to_string(), scheduled[&seq]);
+            let (key, since): (String, u64) = scheduled.remove(&seq).unwrap();
             let attempts = marks.remove(&key).unwrap_or_default();
             let (early, late): (Vec<_>, Vec<_>) = attempts.iter().partition(|it| it.1 <= now);
             assert!(!early.is_empty(), "{key} never ran:\n{history}");
@@ -124,8 +124,13 @@ fn check_attempts(history: &str, marks: &mut Marks, lapses: &[Vec<u64>], finding
             findings.outlived_a_lease += late.len();
         }
         for command in commands {
-            if let Command::ScheduleActivity { seq, .. } = command {
-                scheduled.insert(seq, now);
+            if let Command::ScheduleActivity { seq, input, .. } = command {
+                let input = &serde_json::to_value(input).unwrap()["json"];
+                let key = match input["node"].as_str() {
+                    Some(node) => format!("{run_id}:{}:{node}", input["step"]),
+                    None => run_id.operation(seq).to_string(),
+                };
+                scheduled.insert(seq, (key, now));
             }
         }
     }

@@ -136,7 +136,7 @@ async fn a_request_cannot_pose_as_another_or_open_a_tunnel() {
         (json!({"url": url, "method": "trace"}), "denied", "trace"),
         (
             json!({"url": url.replace("//", "//me@")}),
-            "denied",
+            "bad_input",
             "user name",
         ),
         (
