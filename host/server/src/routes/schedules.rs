@@ -98,7 +98,7 @@ async fn delete_schedule(caller: Caller, Path(name): Path<Name>) -> Result<Statu
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Has a schedule skip its ticks. Scope: `start`.
+/// Has a schedule skip its ticks. Scopes: `start` and `read`.
 #[utoipa::path(
     post,
     path = "/v1/schedules/{name}/pause",
@@ -106,11 +106,13 @@ async fn delete_schedule(caller: Caller, Path(name): Path<Name>) -> Result<Statu
     responses((status = OK, body = Schedule))
 )]
 async fn pause_schedule(caller: Caller, Path(name): Path<Name>) -> Result<Json<Schedule>> {
+    // The answer shows the schedule's input.
+    caller.may(Scope::Read)?;
     let tenant = caller.may(Scope::Start)?;
     Ok(Json(tenant.pause_schedule(&name, true).await?.into()))
 }
 
-/// Has a paused schedule fire again, from its next tick on. Scope: `start`.
+/// Has a paused schedule fire again, from its next tick on. Scopes: `start` and `read`.
 #[utoipa::path(
     post,
     path = "/v1/schedules/{name}/resume",
@@ -118,6 +120,7 @@ async fn pause_schedule(caller: Caller, Path(name): Path<Name>) -> Result<Json<S
     responses((status = OK, body = Schedule))
 )]
 async fn resume_schedule(caller: Caller, Path(name): Path<Name>) -> Result<Json<Schedule>> {
+    caller.may(Scope::Read)?;
     let tenant = caller.may(Scope::Start)?;
     Ok(Json(tenant.pause_schedule(&name, false).await?.into()))
 }
