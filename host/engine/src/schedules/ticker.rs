@@ -76,7 +76,8 @@ impl Tenant {
         };
         let since = schedule.delay.take().map_or(now, |delay| delay.since);
         let (start, due) = match self.advance(&mut schedule, now).await {
-            Ok(start) => (start, schedule.next),
+            // One that is behind goes to the back, or its backlog would hold up every tenant.
+            Ok(start) => (start, schedule.next.map(|next| next.max(now))),
             Err(error @ Error::Unavailable(_)) => return Err(error),
             Err(reason) => {
                 let reason = reason.to_string();

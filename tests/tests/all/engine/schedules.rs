@@ -159,6 +159,34 @@ fn an_outage_of_more_ticks_than_one_write_skips_is_counted_exactly() {
 }
 
 #[test]
+fn schedules_that_are_catching_up_take_turns_with_the_others() {
+    /// As many as the ticker takes at once.
+    const BEHIND: usize = 256;
+    check(async |host| {
+        let behind = naps(1, Overlap::Allow, CatchUp::All);
+        for number in 0..BEHIND {
+            let (id, spec) = (name(&format!("behind-{number}")), behind.clone());
+            host.tenant.set_schedule(&id, spec).await.unwrap();
+        }
+        let timing = Timing::Every(Duration::from_secs(35).into());
+        set(host, ScheduleSpec { timing, ..behind }).await;
+        host.restart(true).await;
+        pass(36).await;
+        host.restart(false).await;
+        pass(1).await;
+        let filter = Filter {
+            most: 1000,
+            ..Filter::default()
+        };
+        let runs = host.tenant.list(filter).await.unwrap();
+        assert_eq!(runs.len(), 3 * BEHIND + 1);
+        let mut ids = runs.iter().rev().map(|run| &run.identity.address.id);
+        let place = ids.position(|id| id.starts_with("s-")).unwrap();
+        assert!(place < 2 * BEHIND, "{place}");
+    });
+}
+
+#[test]
 fn the_ticks_in_a_pause_never_fire_even_if_no_host_saw_them() {
     check(async |host| {
         set(host, naps(1, Overlap::Allow, CatchUp::All)).await;
