@@ -48,7 +48,9 @@ impl Tenant {
                 None => self.new_schedule(name, &spec, now).await?,
             };
             if replaces.is_none() || schedule.spec.timing != spec.timing {
-                schedule.skip_overdue(now);
+                while schedule.skip_overdue(now) {
+                    tokio::task::yield_now().await;
+                }
                 let never = || Error::Invalid(format!("{} will never match", spec.timing));
                 schedule.next = Some(ticks.after(now).ok_or_else(never)?);
             }

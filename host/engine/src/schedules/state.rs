@@ -149,17 +149,24 @@ impl Schedule {
         None
     }
 
-    /// Counts off the ticks that are due, as the timing is about to change.
-    pub(super) fn skip_overdue(&mut self, now: Timestamp) {
+    /// Counts off some ticks that are due, as the timing is about to change, and says whether there
+    /// may be more.
+    pub(super) fn skip_overdue(&mut self, now: Timestamp) -> bool {
         let Ok(ticks) = self.spec.timing.ticks() else {
-            return;
+            return false;
         };
-        let overdue = ticks.from(self.next).take_while(|tick| *tick <= now);
-        let count = match self.paused {
-            true => &mut self.skipped.paused,
-            false => &mut self.skipped.missed,
-        };
-        *count += overdue.take(SKIPS_AT_ONCE).count() as u64;
+        for _ in 0..SKIPS_AT_ONCE {
+            let Some(tick) = self.next.filter(|tick| *tick <= now) else {
+                return false;
+            };
+            if self.paused || tick < self.active_since {
+                self.skipped.paused += 1;
+            } else {
+                self.skipped.missed += 1;
+            }
+            self.next = ticks.after(tick);
+        }
+        true
     }
 }
 

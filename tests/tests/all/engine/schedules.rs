@@ -238,6 +238,22 @@ fn setting_a_schedule_again_keeps_its_next_tick_unless_the_timing_changes() {
 }
 
 #[test]
+fn a_new_timing_counts_every_overdue_tick_of_the_old_one() {
+    check(async |host| {
+        let old = naps(1, Overlap::Skip, CatchUp::All);
+        set(host, old.clone()).await;
+        host.restart(true).await;
+        host.tenant.pause_schedule(&name("s"), true).await.unwrap();
+        pass(25).await;
+        host.tenant.pause_schedule(&name("s"), false).await.unwrap();
+        pass(100_000).await;
+        let timing = cron("@daily", "UTC");
+        set(host, ScheduleSpec { timing, ..old }).await;
+        assert_eq!(counts(host).await, [0, 0, 10_000, 2]);
+    });
+}
+
+#[test]
 fn a_tick_that_cannot_start_its_run_waits_and_says_why() {
     check(async |host| {
         set(host, naps(1, Overlap::Skip, CatchUp::Latest)).await;
