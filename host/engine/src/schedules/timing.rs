@@ -80,7 +80,8 @@ impl Ticks {
             }
             Self::Every(interval) => Timestamp::from(time.ms() / 1000 * 1000) + *interval,
         };
-        (next > time).then_some(next)
+        // Times stop in the year 9999, so one that has been cut short there is no tick.
+        (time < next && next < Timestamp::from(u64::MAX)).then_some(next)
     }
 
     /// `first` and the ticks after it.

@@ -307,6 +307,7 @@ fn a_spec_that_could_never_fire_is_refused() {
             (timed(cron("0 0 30 2 *", "UTC")), "will never match"),
             (timed(cron("61 * * * *", "UTC")), "is no cron pattern"),
             (timed(cron("* * * * *", "Mars/Olympus")), "no time zone"),
+            (timed(Timing::Every(u64::MAX.into())), "will never match"),
             (timed(Timing::Every(0.into())), "whole seconds"),
             (timed(Timing::Every(1500.into())), "whole seconds"),
             (
