@@ -34,6 +34,10 @@ impl Backup {
             return Err(usage(format!("{data} has no SQLite store; give --data")));
         } else if self.file.exists() {
             return Err(usage(format!("{file} exists; name a new file")));
+        } else if is_reserved(&self.file) {
+            return Err(usage(format!(
+                "SQLite would take {file} for a part of a store; choose another name"
+            )));
         }
         let progress = show::spinner("copying the store");
         let written = write(data.path(), &self.file);
@@ -46,6 +50,13 @@ impl Backup {
         ));
         Ok(())
     }
+}
+
+/// Beside a store, a file of such a name stops it from being read.
+fn is_reserved(file: &Path) -> bool {
+    let name = file.file_name().and_then(|name| name.to_str());
+    let suffix = name.and_then(|name| name.strip_prefix(Sqlite::FILE));
+    matches!(suffix, Some("-journal" | "-wal" | "-shm"))
 }
 
 /// The file appears whole or not at all, and only its owner can read it.

@@ -111,6 +111,8 @@ async fn a_live_backup_restores_runs_tokens_schedules_and_with_the_key_secrets()
         0o600
     );
     home.run(&["backup", &file]).says(2, &["exists"]);
+    let journal = home.path().join("reprise.db-journal").display().to_string();
+    home.run(&["backup", &journal]).says(2, &["another name"]);
     restored
         .run(&["backup", "nothing.db"])
         .says(2, &["no SQLite store"]);
