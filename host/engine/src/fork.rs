@@ -146,20 +146,23 @@ impl Tenant {
         }
         inheritance.published = retrace.published().cloned();
         inheritance.snapshot = retrace.program.snapshot_if_due(run, at + 1).await;
-        self.add_bequest(&mut inheritance).await?;
+        self.add_bequest(run, &mut inheritance).await?;
         Ok(inheritance)
     }
 
     /// Adds the state and the attributes that came with continue-as-new, which no history holds.
-    async fn add_bequest(&self, inheritance: &mut Inheritance) -> Result<()> {
+    async fn add_bequest(&self, original: &Run, inheritance: &mut Inheritance) -> Result<()> {
         let Some((id, run_id)) = &inheritance.predecessor else {
             return Ok(());
         };
-        let Some(run) = self.store().run(&self.address(id), Some(*run_id)).await? else {
+        let predecessor = self.store().run(&self.address(id), Some(*run_id)).await?;
+        // If that is erased, the original has what is left of them after its last activation.
+        let is_at_end = inheritance.position.history_length == original.position.history_length;
+        let Some(run) = predecessor.as_ref().or(is_at_end.then_some(original)) else {
             return Ok(());
         };
         if inheritance.published.is_none() {
-            inheritance.published = self.published(&run).await?;
+            inheritance.published = self.published(run).await?;
         }
         for (name, value) in self.store().attributes(run.key).await? {
             inheritance.attributes.entry(name).or_insert(value);

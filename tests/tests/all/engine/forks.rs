@@ -120,6 +120,20 @@ fn a_fork_has_the_state_and_attributes_that_its_original_inherited() {
 }
 
 #[test]
+fn a_fork_at_the_end_has_them_even_once_the_run_that_left_them_is_erased() {
+    check(async |host| {
+        let first = host.start("run", "heir", true).await.identity.run_id;
+        pass(3601).await;
+        host.tenant.delete(&name("run"), Some(first)).await.unwrap();
+        let forked = fork(host, "run", None, "fork").await.unwrap().run;
+        let state = host.tenant.published(&forked).await.unwrap();
+        assert_eq!(state, Some(payload("bequeathed")));
+        let described = host.tenant.describe(&forked).await.unwrap();
+        assert_eq!(described.attributes.len(), 2);
+    });
+}
+
+#[test]
 fn state_and_attributes_are_those_of_the_fork_point() {
     check(async |host| {
         host.start("desk", "desk", 0).await;
