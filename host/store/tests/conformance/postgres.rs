@@ -157,7 +157,7 @@ async fn a_commit_or_a_claim_whose_answer_is_lost_is_read_back() {
     assert_eq!(store.history(run.key, 0).await.unwrap().len(), 1);
 
     // Prepares the statement on the new connection, which takes an answer.
-    assert_eq!(claim(store, 0, 0).0, []);
+    assert_eq!(claim(store, 0, 0).await.0, []);
     proxy.mute();
     let is_claimed = cut_once("SELECT claim IS NOT NULL FROM reprise.runs");
     let (claimed, ()) = tokio::join!(claim(store, 99, 9), is_claimed);
