@@ -50,7 +50,7 @@ impl Target {
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
             return Err(wrong("it must begin with postgres:// or postgresql://"));
         }
-        let (url, trust) = Trust::take_from(url);
+        let (url, trust) = Trust::take_from(&escape_query(url));
         let mut config: Config = url.parse().map_err(|error| wrong(explain(&error)))?;
         if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
             config.host_path("/var/run/postgresql").host_path("/tmp");
@@ -206,6 +206,18 @@ impl ServerCertVerifier for Verifier {
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
     }
+}
+
+/// tokio-postgres takes all before an `@` as credentials, even if that is in the query. A password
+/// there would become part of the user's name, which errors repeat.
+fn escape_query(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else {
+        return url.to_owned();
+    };
+    let path = rest.find('/').unwrap_or(rest.len());
+    let query = rest[path..].find('?').map_or(rest.len(), |at| path + at);
+    let (base, query) = rest.split_at(query);
+    format!("{scheme}://{base}{}", query.replace('@', "%40"))
 }
 
 fn certificates(path: &str) -> Result<Vec<CertificateDer<'static>>> {

@@ -182,6 +182,16 @@ async fn commits_wait_for_a_server_that_has_crashed() {
 }
 
 #[tokio::test]
+async fn an_at_sign_in_the_query_ends_no_credentials() {
+    let server = Server::start();
+    let base = format!("postgres://127.0.0.1:{}/postgres", server.port());
+    let url = format!("{base}?password=hunter2&user=me@127.0.0.1");
+    let refused = Postgres::open(&url, ENDLESS).await.err().unwrap();
+    let refused = refused.to_string();
+    assert!(refused.contains("role \"me@127.0.0.1\""), "{refused}");
+}
+
+#[tokio::test]
 async fn a_store_of_a_newer_format_is_refused() {
     let place = Place::new();
     place.open().await.close().await;
