@@ -36,7 +36,8 @@ pub(super) struct Written {
     pub claimed: Vec<Name>,
 }
 
-type Queued = (Write, oneshot::Sender<Result<Written>>);
+type Queued = (Write, Reply);
+type Reply = oneshot::Sender<Result<Written>>;
 
 struct Groups {
     database: Database,
@@ -75,8 +76,23 @@ impl Groups {
                 group.push(next);
             }
             let (writes, replies): (Vec<_>, Vec<_>) = group.into_iter().unzip();
-            let mut outcomes = self.commit(&writes).await.map(Vec::into_iter);
-            for reply in replies {
+            self.write_group(&writes, replies).await;
+        }
+    }
+
+    /// Halves a group that is refused, so that only the writes that are the cause fail.
+    async fn write_group(&mut self, writes: &[Write], replies: Vec<Reply>) {
+        let (mut unsent, mut replies) = (vec![writes], replies.into_iter());
+        while let Some(group) = unsent.pop() {
+            let mut outcomes = match self.commit(group).await {
+                Err(Fault::Refused(_)) if group.len() > 1 => {
+                    let (first, second) = group.split_at(group.len() / 2);
+                    unsent.extend([second, first]);
+                    continue;
+                }
+                outcomes => outcomes.map(Vec::into_iter).map_err(Error::from),
+            };
+            for reply in replies.by_ref().take(group.len()) {
                 let outcome = match &mut outcomes {
                     Ok(all) => all.next().ok_or_else(|| damaged("a group is too short")),
                     Err(error) => Err(error.clone()),
@@ -87,16 +103,17 @@ impl Groups {
         }
     }
 
-    async fn commit(&mut self, writes: &[Write]) -> Result<Vec<Written>> {
+    async fn commit(&mut self, writes: &[Write]) -> Result<Vec<Written>, Fault> {
+        let read = |rows: Vec<Row>| read_outcomes(&rows).map_err(Fault::Unknown);
         let mut breaks = 1..MAX_BREAKS;
         loop {
             self.number += 1;
             let outcomes = match self.send(writes).await {
-                Ok(rows) => read_outcomes(&rows)?,
-                Err(Fault::Refused(error)) => return Err(error),
+                Ok(rows) => read(rows)?,
+                Err(refused @ Fault::Refused(_)) => return Err(refused),
                 Err(Fault::Unreachable(_) | Fault::Contended(_)) => None,
-                Err(Fault::Unknown(error)) => match read_outcomes(&self.read_back().await)? {
-                    None if breaks.next().is_none() => return Err(error),
+                Err(Fault::Unknown(error)) => match read(self.read_back().await)? {
+                    None if breaks.next().is_none() => return Err(Fault::Unknown(error)),
                     outcomes => outcomes,
                 },
             };

@@ -192,6 +192,26 @@ async fn an_at_sign_in_the_query_ends_no_credentials() {
 }
 
 #[tokio::test]
+async fn a_write_that_the_database_refuses_spares_those_beside_it() {
+    let place = Place::new();
+    let store = &*place.open().await;
+    place
+        .0
+        .sql("ALTER TABLE reprise.runs ADD CHECK (id <> 'bad')");
+    let runs = ["a", "b", "bad", "c", "d"].map(|id| new_run("default", id, Disposition::Idle));
+    let commits = runs
+        .iter()
+        .map(|run| commit(store, run, Changes::default()));
+    for (run, committed) in runs.iter().zip(join_all(commits).await) {
+        let is_bad = run.identity.address.id == name("bad");
+        assert_eq!(committed.is_err(), is_bad);
+        if let Ok(committed) = committed {
+            assert_eq!(stored(store, run).await.key.0, committed.key.0);
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_store_of_a_newer_format_is_refused() {
     let place = Place::new();
     place.open().await.close().await;
