@@ -29,7 +29,6 @@ pub(super) struct Contact {
     pub others: Vec<Term>,
     /// Why the database has been out of reach since then.
     lost: Option<Error>,
-    last_lost_at: Option<Instant>,
 }
 
 impl Contact {
@@ -72,20 +71,22 @@ impl Peers {
     pub(super) async fn renew(&self, database: &Database) -> Result<()> {
         let sql = "INSERT INTO nodes (token, expires_at)
                    VALUES ($1, now() + make_interval(secs => $2))
-                   ON CONFLICT (token) DO UPDATE SET expires_at = excluded.expires_at
+                   ON CONFLICT (token) DO UPDATE SET
+                       expires_at = excluded.expires_at,
+                       judges_from = CASE
+                           WHEN nodes.expires_at < now() + make_interval(secs => $2) / 2
+                           THEN excluded.expires_at ELSE nodes.judges_from END
                    RETURNING term, ARRAY(SELECT term FROM nodes WHERE token <> $1)";
         let (asked_at, params) = (Instant::now(), params![self.me.0, self.lease.as_secs_f64()]);
         let renewed = database.first(sql, params, |row| {
             Ok((Term(row.try_get(0)?), row.try_get::<_, Vec<i64>>(1)?))
         });
         let (term, others) = renewed.await?.ok_or_else(|| damaged("there is no lease"))?;
-        let last_lost_at = self.contact.borrow().last_lost_at;
         let before = self.contact.send_replace(Contact {
             asked_at: Some(asked_at),
             term,
             others: others.into_iter().map(Term).collect(),
             lost: None,
-            last_lost_at,
         });
         if before.lost.is_some() {
             tracing::info!("PostgreSQL is back");
@@ -113,9 +114,7 @@ impl Peers {
                 tracing::error!(%error, "requests are refused until the store is back");
             }
             if failures >= FAILURES_UNTIL_LOST {
-                self.contact.send_modify(|contact| {
-                    (contact.lost, contact.last_lost_at) = (Some(error), Some(Instant::now()));
-                });
+                self.contact.send_modify(|it| it.lost = Some(error));
                 self.database.drop_idle_connections();
                 database.give_up.notify_waiters();
             }
@@ -124,14 +123,12 @@ impl Peers {
 
     /// This is all that recovery is.
     pub(super) async fn dismiss_the_silent(self: Arc<Self>) {
+        let sql = "SELECT dismiss_expired($1, make_interval(secs => $2))";
+        let lease_secs = self.lease.as_secs_f64();
         loop {
-            // While the database was away nobody could renew, so the others get time to.
-            let last_lost_at = self.contact.borrow().last_lost_at;
+            let params = params![self.me.0, lease_secs];
             let read = |row: &tokio_postgres::Row| Ok(row.try_get::<_, Option<i64>>(0)?);
-            while last_lost_at.is_none_or(|lost| lost.elapsed() > self.lease)
-                && let sql = "SELECT dismiss_expired()"
-                && let Ok(Some(Some(node))) = self.database.first(sql, &[], read).await
-            {
+            while let Ok(Some(Some(node))) = self.database.first(sql, params, read).await {
                 tracing::warn!(node, "a node has gone silent, so its runs are taken over");
             }
             sleep(self.poll_interval()).await;

@@ -212,6 +212,23 @@ async fn a_write_that_the_database_refuses_spares_those_beside_it() {
 }
 
 #[tokio::test]
+async fn nodes_keep_their_runs_when_the_database_stalls_past_every_lease() {
+    let place = Place::new();
+    let (holder, other) = (place.open().await, place.open().await);
+    let run = create(&*holder, "run", Disposition::Held).await;
+    drop(holder);
+    place.0.sql("UPDATE reprise.nodes SET expires_at = now()");
+    let renewed = "SELECT count(*) FROM reprise.nodes WHERE expires_at > now()";
+    eventually(async || place.0.sql(renewed) == "1").await;
+    let judge = "SET search_path = reprise; SELECT dismiss_expired(max(token), '1h') FROM nodes";
+    place.0.sql(judge);
+    assert_eq!(stored(&*other, &run).await.position.crashes, 0);
+
+    place.0.sql("UPDATE reprise.nodes SET judges_from = now()");
+    eventually(async || stored(&*other, &run).await.position.crashes == 1).await;
+}
+
+#[tokio::test]
 async fn a_store_of_a_newer_format_is_refused() {
     let place = Place::new();
     place.open().await.close().await;

@@ -11,10 +11,16 @@ BEGIN
 END $$;
 
 -- Dismisses one node whose lease has run out, unless it is committing, and returns its token.
-CREATE FUNCTION dismiss_expired() RETURNS bigint LANGUAGE plpgsql AS $$
+CREATE FUNCTION dismiss_expired(me bigint, lease interval) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     gone bigint;
 BEGIN
+    -- If the caller could not renew either, the database may have been away or stalled.
+    IF NOT EXISTS (SELECT FROM nodes
+                   WHERE token = me AND expires_at >= now() + lease / 2 AND judges_from <= now())
+    THEN
+        RETURN NULL;
+    END IF;
     SELECT token INTO gone FROM nodes WHERE expires_at < now() LIMIT 1 FOR UPDATE SKIP LOCKED;
     IF FOUND THEN
         PERFORM dismiss(gone, TRUE);

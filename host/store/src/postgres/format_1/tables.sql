@@ -196,7 +196,9 @@ CREATE TABLE nodes (
     token bigint PRIMARY KEY,
     -- New each time that the node gets a lease, as opposed to renewing one.
     term bigint NOT NULL DEFAULT nextval('node_numbers'),
-    expires_at timestamptz NOT NULL
+    expires_at timestamptz NOT NULL,
+    -- After a gap in its renewals, it dismisses no node until this time.
+    judges_from timestamptz NOT NULL DEFAULT '-infinity'
 );
 
 -- What came of each node's last group of writes, for a node that did not get the answer.
