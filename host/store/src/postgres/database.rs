@@ -1,7 +1,7 @@
 //! Pooled connections, and what is known of a statement that fails.
 //!
-//! Each statement is a transaction of its own. So a node never holds a lock while the database
-//! waits for it, and one that freezes stalls no other.
+//! Each statement is a transaction of its own. So the database waits for a node that holds a lock
+//! only while a statement or a large answer is on its way, and the `tcp_` settings bound that.
 
 use std::{error::Error as StdError, iter, sync::Arc};
 
@@ -18,6 +18,9 @@ const SESSION: &str = "
     SET search_path = reprise;
     SET default_transaction_isolation = 'read committed';
     SET idle_in_transaction_session_timeout = '30s';
+    SET tcp_user_timeout = '10s';
+    SET tcp_keepalives_idle = '5s';
+    SET tcp_keepalives_interval = '1s';
     SET client_min_messages = warning;
     SET plan_cache_mode = force_generic_plan;
     SET enable_seqscan = off;

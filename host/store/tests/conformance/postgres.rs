@@ -229,6 +229,26 @@ async fn nodes_keep_their_runs_when_the_database_stalls_past_every_lease() {
 }
 
 #[tokio::test]
+async fn a_node_that_froze_while_it_read_its_letters_is_dismissed() {
+    let server = Server::start();
+    let other = &Postgres::open(&server.url(), ENDLESS).await.unwrap();
+    let run = create(other, "run", Disposition::Held).await;
+    server.sql(
+        "UPDATE reprise.runs SET claim = 999;
+         INSERT INTO reprise.letters (recipient, sender) VALUES (999, 1)",
+    );
+    let url = server.url();
+    let connected = tokio_postgres::connect(&url, tokio_postgres::NoTls).await;
+    let (frozen, connection) = connected.unwrap();
+    tokio::spawn(connection);
+    let burning = "BEGIN; DELETE FROM reprise.letters";
+    frozen.batch_execute(burning).await.unwrap();
+
+    server.sql("INSERT INTO reprise.nodes (token, expires_at) VALUES (999, now())");
+    eventually(async || stored(other, &run).await.position.crashes == 1).await;
+}
+
+#[tokio::test]
 async fn a_store_of_a_newer_format_is_refused() {
     let place = Place::new();
     place.open().await.close().await;

@@ -6,7 +6,9 @@ BEGIN
     DELETE FROM nodes WHERE token = gone;
     UPDATE runs SET claim = NULL, wake_at = 0, crashes = crashes + has_crashed::integer
     WHERE key = ANY (ARRAY(SELECT key FROM runs WHERE claim = gone ORDER BY key FOR UPDATE));
-    DELETE FROM letters WHERE recipient = gone;
+    -- A node that froze while it read a large answer still locks the letters that it was deleting.
+    DELETE FROM letters WHERE recipient = gone AND number = ANY (ARRAY(
+        SELECT number FROM letters WHERE recipient = gone FOR UPDATE SKIP LOCKED));
     DELETE FROM holdings WHERE node = gone;
 END $$;
 
