@@ -71,8 +71,13 @@ async fn the_pages_of_a_timeline_hold_each_operation_once() {
         )
         .await;
         let first = format!("/runs/{workflow}");
-        let rows = count(&visitor, &first, "Later", r#"<li class="activity done">"#);
-        assert_eq!(rows.await, 150, "{workflow}");
+        let row = r#"<li class="activity done">"#;
+        let rows_from = async |path: &str| count(&visitor, path, "Later", row).await;
+        assert_eq!(rows_from(&first).await, 150, "{workflow}");
+        let latest = visitor.get(&first).await.link("Latest").unwrap();
+        assert_eq!(rows_from(&latest).await, 60, "{workflow}");
+        let earlier = visitor.get(&latest).await.link("Earlier").unwrap();
+        assert_eq!(rows_from(&earlier).await, 120, "{workflow}");
     }
 }
 

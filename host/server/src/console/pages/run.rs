@@ -42,6 +42,13 @@ pub struct After {
     done: Option<Action>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Side {
+    /// Whether the timeline's page ends at the place, instead of beginning there.
+    before: bool,
+}
+
 #[derive(Template)]
 #[template(path = "run.html")]
 struct Page {
@@ -72,7 +79,8 @@ struct Setback {
 
 pub async fn overview(
     visit: Visit,
-    Query(place): Query<Place>,
+    Query(mut place): Query<Place>,
+    Query(Side { before }): Query<Side>,
     Query(After { done }): Query<After>,
 ) -> Result<Response> {
     let (session, run, tenant) = (&visit.session, &visit.run, &visit.session.tenant);
@@ -86,6 +94,9 @@ pub async fn overview(
             .saturating_sub(MARKED_RECORDS as u64);
         let recent = tenant.records(run, from, MARKED_RECORDS).await?;
         drawing = Some(Drawing::new(graph, view.as_ref(), &recent));
+    }
+    if before {
+        place = place.page_before(tenant, run, graph.is_some()).await?;
     }
     let stretch = Stretch::read(tenant, run, graph.is_some(), place).await?;
     let (result, failure) = match &run.standing.outcome {

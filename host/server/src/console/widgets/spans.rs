@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::figures;
 use crate::console::links::RunLink;
 
-pub const PAGE_SPANS: usize = 60;
+const PAGE_SPANS: usize = 60;
 const BATCH_RECORDS: usize = 256;
 /// How far a page looks for its spans and their ends, however long the history is.
 const BATCHES: usize = 8;
@@ -75,6 +75,35 @@ struct Opening {
     key: Option<Key>,
 }
 
+impl Place {
+    /// Where the page that ends here begins. An activation can begin any number of spans, so this
+    /// counts them backwards.
+    pub async fn page_before(self, tenant: &Tenant, run: &Run, is_graph: bool) -> Result<Self> {
+        if let Some(skip) = self.skip.checked_sub(PAGE_SPANS) {
+            return Ok(Self { skip, ..self });
+        }
+        let mut from = self.from.min(run.position.history_length);
+        let mut wanted = PAGE_SPANS - self.skip;
+        for _ in 0..BATCHES {
+            let length = from.min(PAGE_SPANS as u64) as usize;
+            let mut counts: Vec<usize> = Vec::new();
+            while counts.len() < length {
+                let left = length - counts.len();
+                let records = tenant.records(run, from - left as u64, left).await?;
+                counts.extend(records.iter().map(|it| openings(it, is_graph).count()));
+            }
+            for count in counts.into_iter().rev() {
+                from -= 1;
+                match count.checked_sub(wanted) {
+                    Some(skip) => return Ok(Self { from, skip }),
+                    None => wanted -= count,
+                }
+            }
+        }
+        Ok(Self { from, skip: 0 })
+    }
+}
+
 impl Stretch {
     pub async fn read(tenant: &Tenant, run: &Run, is_graph: bool, place: Place) -> Result<Self> {
         let mut stretch = Self {
@@ -99,16 +128,8 @@ impl Stretch {
     }
 
     fn take(&mut self, record: &Record, skip: usize) {
-        let (activation, is_graph) = (&record.activation, self.is_graph);
-        let messages = activation
-            .jobs
-            .iter()
-            .filter_map(|it| message(it, is_graph));
-        let operations = record
-            .commands
-            .iter()
-            .filter_map(|it| operation(it, is_graph));
-        for (index, opening) in messages.chain(operations).enumerate().skip(skip) {
+        let activation = &record.activation;
+        for (index, opening) in openings(record, self.is_graph).enumerate().skip(skip) {
             if self.spans.len() == PAGE_SPANS {
                 self.next.get_or_insert(Place {
                     from: activation.number,
@@ -187,6 +208,13 @@ pub fn name_of(command: &Command, is_graph: bool) -> Option<(Seq, String)> {
         Lane::Node(node) => (seq, node.to_string()),
         _ => (seq, opening.name),
     })
+}
+
+/// The spans that begin in one activation.
+fn openings(record: &Record, is_graph: bool) -> impl Iterator<Item = Opening> {
+    let (jobs, commands) = (record.activation.jobs.iter(), record.commands.iter());
+    let messages = jobs.filter_map(move |it| message(it, is_graph));
+    messages.chain(commands.filter_map(move |it| operation(it, is_graph)))
 }
 
 fn message(job: &Job, is_graph: bool) -> Option<Opening> {

@@ -8,7 +8,7 @@ use reprise_engine::store::{Run, Task};
 
 use super::{
     Pager, figures,
-    spans::{Ending, Lane, PAGE_SPANS, Place, Span, Stretch},
+    spans::{Ending, Lane, Place, Span, Stretch},
 };
 use crate::console::links::{self, RunLink};
 
@@ -215,25 +215,21 @@ fn extent(
 fn pager(run: &Run, place: Place, next: Option<Place>) -> Pager {
     let link = RunLink::from(run);
     let address = |Place { from, skip }| {
-        links::with(links::with(link.overview(), "from", from), "skip", skip) + "#timeline"
+        links::with(links::with(link.overview(), "from", from), "skip", skip)
     };
-    let page_before = |end: u64| Place {
-        from: end.saturating_sub(PAGE_SPANS as u64),
+    let at = |place: Place| address(place) + "#timeline";
+    let before = |place: Place| links::with(address(place), "before", true) + "#timeline";
+    let end = Place {
+        from: run.position.history_length,
         skip: 0,
     };
-    let earlier = match place.skip.checked_sub(PAGE_SPANS) {
-        Some(skip) => Place { skip, ..place },
-        None => page_before(place.from),
-    };
-    let last = page_before(run.position.history_length);
-    let last = next.map(|next| if last.from > next.from { last } else { next });
     let is_later = place != Place::default();
     Pager {
         links: vec![
-            ("First", is_later.then(|| address(Place::default()))),
-            ("Earlier", is_later.then(|| address(earlier))),
-            ("Later", next.map(address)),
-            ("Latest", last.map(address)),
+            ("First", is_later.then(|| at(Place::default()))),
+            ("Earlier", is_later.then(|| before(place))),
+            ("Later", next.map(at)),
+            ("Latest", next.map(|_| before(end))),
         ],
     }
 }
