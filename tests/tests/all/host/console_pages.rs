@@ -262,3 +262,20 @@ async fn a_long_run_has_each_log_line_once_its_latest_at_hand_and_each_state_by_
     let last = visitor.get("/runs/c/travel?at=1100").await;
     last.shows(200, &["state 1099", "Complete"]);
 }
+
+#[tokio::test]
+async fn a_forks_times_count_from_its_originals_start() {
+    let (_home, host, visitor) = console_with("lifecycle").await;
+    // Its first activity takes a second.
+    finish(&host.api, "lifecycle/fragile", "old", json!("")).await;
+    let fork = [("at", "1"), ("id", "new")];
+    let forked = visitor.post("/runs/old/actions/fork", &fork).await;
+    assert_eq!(forked.status, 303);
+    for (path, zero) in [
+        ("/runs/new", ">0 ms</text>"),
+        ("/runs/new/travel", ">0 ms</small>"),
+    ] {
+        let page = visitor.get(path).await.text;
+        assert_eq!(page.matches(zero).count(), 1, "{path}");
+    }
+}

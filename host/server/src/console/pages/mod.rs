@@ -46,6 +46,16 @@ impl Visit {
         Header::new(&self.session, &self.run, self.now, current).await
     }
 
+    /// What its times are counted from. A fork's history began before the fork was made.
+    async fn origin(&self) -> Result<Timestamp> {
+        let created_at = self.run.identity.created_at;
+        if self.run.standing.notes.forked_from.is_none() {
+            return Ok(created_at);
+        }
+        let records = self.session.tenant.records(&self.run, 0, 1).await?;
+        Ok(records.first().map_or(created_at, |it| it.activation.time))
+    }
+
     fn page(&self, body: impl Template) -> Response {
         self.session.page(Section::Runs, &self.link.id, body)
     }

@@ -98,6 +98,7 @@ pub async fn overview(
     if before {
         place = place.page_before(tenant, run, graph.is_some()).await?;
     }
+    let origin = visit.origin().await?;
     let stretch = Stretch::read(tenant, run, graph.is_some(), place).await?;
     let (result, failure) = match &run.standing.outcome {
         Some(Outcome::Ok(result)) => (Some(result), None),
@@ -129,7 +130,7 @@ pub async fn overview(
         waits,
         has_more_waits,
         drawing,
-        timeline: Timeline::new(run, &description.tasks, visit.now, place, stretch),
+        timeline: Timeline::new(run, &description.tasks, origin, visit.now, place, stretch),
         payloads: payloads.collect(),
         graph_state: view.as_ref().map(|view| (view.step, state(view))),
         lists: lists

@@ -141,11 +141,12 @@ impl Stop {
         };
         let listed = tenant.records(run, first, LISTED as usize).await?;
         let graph = tenant.graph_of(run).await?;
+        let origin = visit.origin().await?;
         let names = Names::new(earlier.iter().chain(&listed), graph.is_some());
         let neighbours = listed.iter().map(|Record { activation, .. }| Neighbour {
             number: activation.number,
             summary: names.summary(activation),
-            offset: figures::duration(activation.time.since(run.identity.created_at)),
+            offset: figures::duration(activation.time.since(origin)),
             address: link.activation(activation.number),
             is_current: activation.number == at,
         });

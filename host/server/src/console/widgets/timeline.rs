@@ -61,6 +61,7 @@ impl Timeline {
     pub fn new(
         run: &Run,
         tasks: &[(Seq, Task)],
+        origin: Timestamp,
         now: Timestamp,
         place: Place,
         stretch: Stretch,
@@ -104,7 +105,7 @@ impl Timeline {
                 .into_iter()
                 .map(|(lane, rows)| (title(lane), rows))
                 .collect(),
-            ticks: axis.ticks(run.identity.created_at),
+            ticks: axis.ticks(origin),
             extent: covered.filter(|_| pager.is_needed()),
             pager,
         }
