@@ -215,3 +215,15 @@ async fn markup_in_ids_payloads_logs_errors_and_graphs_is_only_text_and_fits_a_p
         return document.title";
     assert_ne!(browser.evaluate(script).await, "it ran");
 }
+
+#[tokio::test]
+async fn an_empty_console_gains_its_controls_with_the_first_app() {
+    let home = Home::new();
+    let host = home.serve();
+    let browser = Browser::new().await;
+    browser.go(home.run(&["console"]).ok()).await;
+    browser.sees("#runs", "reprise new hello").await;
+    host.api.deploy("operated").await;
+    browser.sees("#title", "Start a run").await;
+    browser.sees("#filters", "Search attribute").await;
+}
