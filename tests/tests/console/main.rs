@@ -217,6 +217,15 @@ async fn markup_in_ids_payloads_logs_errors_and_graphs_is_only_text_and_fits_a_p
 }
 
 #[tokio::test]
+async fn the_admin_sees_a_new_tenant_without_reloading() {
+    let (_home, host, browser) = console_with("operated").await;
+    browser.press("Tenants").await;
+    browser.sees("#tenants", "default").await;
+    host.api.create_tenant("shop").await;
+    browser.sees("#tenants", "shop").await;
+}
+
+#[tokio::test]
 async fn an_empty_console_gains_its_controls_with_the_first_app() {
     let home = Home::new();
     let host = home.serve();
