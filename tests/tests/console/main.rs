@@ -208,6 +208,10 @@ async fn markup_in_ids_payloads_logs_errors_and_graphs_is_only_text_and_fits_a_p
         assert_eq!(browser.evaluate(script).await, json!([0, 0]), "{path}");
     }
 
+    browser.go(&format!("{}/console/runs/say", api.url)).await;
+    let script = "return document.querySelector('[download]').checkVisibility()";
+    assert_eq!(browser.evaluate(script).await, true);
+
     // Even markup that did get into a page would not run.
     let script = "const script = document.createElement('script');
         script.textContent = 'document.title = `it ran`';
