@@ -8,7 +8,7 @@ use axum::{
     middleware::Next,
     response::Response,
 };
-use reprise_engine::{PassKind, Scope, Tenant};
+use reprise_engine::{Engine, PassKind, Scope, Tenant};
 use serde::{Deserialize, de::DeserializeOwned};
 use subtle::ConstantTimeEq;
 
@@ -66,6 +66,14 @@ impl Session {
     pub fn csrf(&self) -> String {
         let key = blake3::derive_key("reprise console form 1", self.secret.as_bytes());
         blake3::Hash::from(key).to_string()
+    }
+
+    /// What a command line needs at its end to act in this tenant.
+    pub fn tenant_flag(&self) -> String {
+        match &**self.tenant.name() {
+            Engine::DEFAULT_TENANT => String::new(),
+            name => format!(" --tenant {name}"),
+        }
     }
 
     pub fn may(&self, scope: Scope) -> bool {

@@ -279,3 +279,17 @@ async fn a_forks_times_count_from_its_originals_start() {
         assert_eq!(page.matches(zero).count(), 1, "{path}");
     }
 }
+
+#[tokio::test]
+async fn the_commands_on_empty_pages_name_any_tenant_but_the_default() {
+    let home = Home::new();
+    let host = home.serve();
+    let shop = host.api.create_tenant("shop").await;
+    for (api, is_named) in [(&host.api, false), (&shop, true)] {
+        let visitor = Visitor::signed_in(api).await;
+        for path in ["", "/apps", "/schedules"] {
+            let page = visitor.get(path).await.text;
+            assert_eq!(page.contains(" --tenant "), is_named, "{path}");
+        }
+    }
+}

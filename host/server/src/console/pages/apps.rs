@@ -59,6 +59,7 @@ struct Page {
     pager: Pager,
     may_start: bool,
     may_deploy: bool,
+    tenant_flag: String,
     csrf: String,
 }
 
@@ -73,6 +74,7 @@ pub async fn list(session: Session, Query(Offset { from }): Query<Offset>) -> Re
         },
         may_start: session.may(Scope::Start),
         may_deploy: session.may(Scope::Deploy),
+        tenant_flag: session.tenant_flag(),
         csrf: session.csrf(),
     };
     Ok(session.page(Section::Apps, "Apps", page))

@@ -54,6 +54,7 @@ struct Page {
     is_filtered: bool,
     has_apps: bool,
     may_start: bool,
+    tenant_flag: String,
 }
 
 struct Choice {
@@ -106,6 +107,7 @@ pub async fn list(
         is_filtered: wanted.address() != HOME || wanted.cursor.is_some(),
         has_apps: !apps.is_empty(),
         may_start: session.may(Scope::Start),
+        tenant_flag: session.tenant_flag(),
         wanted,
     };
     Ok(session.page(Section::Runs, "Runs", page))

@@ -36,6 +36,7 @@ struct Page {
     rows: Vec<Row>,
     pager: Pager,
     may_change: bool,
+    tenant_flag: String,
     csrf: String,
 }
 
@@ -64,6 +65,7 @@ pub async fn list(session: Session, Query(After { after }): Query<After>) -> Res
             links: vec![("First", after.map(|_| ADDRESS.to_owned())), ("Next", next)],
         },
         may_change: session.may(Scope::Start),
+        tenant_flag: session.tenant_flag(),
         csrf: session.csrf(),
     };
     Ok(session.page(Section::Schedules, "Schedules", page))
