@@ -77,7 +77,9 @@ async fn look_up(Calls { mut calls }: Calls) -> Result<Results> {
 async fn refund(Calls { mut calls }: Calls) -> Result<Results> {
     calls.retain(|call| call.function.name == shop::REFUND);
     let refunds = Value::from_iter(calls.iter().map(|call| call.function.arguments.as_str()));
-    let question = interrupt("approved").prompt(json!({ "approve refunds": refunds }));
+    let question = interrupt("approved")
+        .schema(json!({ "type": "boolean" }))
+        .prompt(json!({ "approve refunds": refunds }));
     if calls.is_empty() || question.answer()? {
         return Ok(make_all(&calls).await);
     }

@@ -21,6 +21,8 @@ pub struct Description {
     pub more_tasks: bool,
     /// The messages that it waits for, and those that it has not consumed.
     pub attention: Attention,
+    /// Whether more signals may be queued than were counted.
+    pub more_signals: bool,
     /// Its search attributes.
     pub attributes: Vec<(Name, Payload)>,
 }
@@ -46,7 +48,9 @@ impl Tenant {
             description.more_tasks = description.tasks.len() > TASKS_SHOWN;
             description.tasks.truncate(TASKS_SHOWN);
             description.attention = run.standing.notes.attention.clone();
-            for Posted { job, .. } in self.store().inbox(run.key).await?.jobs {
+            let inbox = self.store().inbox(run.key).await?;
+            description.more_signals = inbox.more;
+            for Posted { job, .. } in inbox.jobs {
                 if let Job::SignalReceived(signal) = job {
                     let unconsumed = &mut description.attention.unconsumed;
                     *unconsumed.entry(signal.name).or_default() += 1;

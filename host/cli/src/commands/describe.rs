@@ -38,6 +38,8 @@ fn facts(run: &api::Run) -> Vec<[String; 2]> {
         .map(|(name, value)| format!("{name}={value}"));
     let waiting = run.waiting.as_ref();
     let unconsumed = waiting.iter().flat_map(|it| &it.unconsumed_signals);
+    let is_cut = waiting.is_some_and(|waiting| waiting.more_signals);
+    let at_least = if is_cut { "at least " } else { "" };
     let cancelling = waiting.is_some_and(|waiting| waiting.cancel_requested);
     let (view, origin) = (run.graph.as_ref(), run.forked_from.as_ref());
     let state = view.and_then(|view| serde_json::to_string(&view.state).ok());
@@ -69,7 +71,7 @@ fn facts(run: &api::Run) -> Vec<[String; 2]> {
         (
             "unconsumed",
             Some(show::joined(
-                unconsumed.map(|(name, n)| format!("{n} × signal {name}")),
+                unconsumed.map(|(name, n)| format!("{at_least}{n} × signal {name}")),
             )),
         ),
         (

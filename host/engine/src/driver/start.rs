@@ -131,7 +131,10 @@ pub(super) fn check_repeat(run: &Run, opening: &Opening) -> Result<(), Error> {
     let difference = if identity.workflow != opening.workflow {
         format!("as a run of {}", identity.workflow)
     } else if identity.fingerprint != fingerprint(&opening.input) {
-        "with another input".to_owned()
+        match opening.inheritance {
+            Some(_) => "and is not this fork".to_owned(),
+            None => "with another input".to_owned(),
+        }
     } else {
         return Ok(());
     };

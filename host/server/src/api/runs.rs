@@ -190,6 +190,7 @@ impl Run {
             signals: description.attention.signals,
             updates: description.attention.updates,
             unconsumed_signals: description.attention.unconsumed,
+            more_signals: description.more_signals,
             cancel_requested: run.standing.notes.cancel_requested,
         };
         Self {

@@ -26,6 +26,8 @@ pub struct Waiting {
     /// How many signals of each name have come and not been consumed.
     #[schema(value_type = BTreeMap<String, usize>)]
     pub unconsumed_signals: BTreeMap<Name, usize>,
+    /// Whether more may be queued than were counted.
+    pub more_signals: bool,
     /// Whether it has been asked to cancel.
     pub cancel_requested: bool,
 }

@@ -63,6 +63,7 @@ struct Page {
     waits: Vec<Wait>,
     has_more_waits: bool,
     unconsumed: Vec<(Name, usize)>,
+    has_more_signals: bool,
     drawing: Option<Drawing>,
     timeline: Timeline,
     payloads: Vec<(&'static str, Json)>,
@@ -137,6 +138,7 @@ pub async fn overview(
             .into_iter()
             .filter(|(_, facts)| !facts.is_empty())
             .collect(),
+        has_more_signals: description.more_signals,
         unconsumed: description.attention.unconsumed.into_iter().collect(),
     };
     Ok(visit.page(page))

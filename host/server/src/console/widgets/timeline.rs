@@ -192,6 +192,7 @@ impl Axis {
                 });
             }
         }
+        ticks.dedup_by(|later, earlier| later.label == earlier.label);
         ticks
     }
 }
