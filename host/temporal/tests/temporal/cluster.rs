@@ -185,7 +185,11 @@ impl Cluster {
         let closed = serde_json::from_str::<Value>(&ran.stdout);
         let mut closed = closed.unwrap_or_else(|_| panic!("{ran:#?}"));
         match closed["closeEvent"]["eventType"].as_str() {
-            Some("EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED") => closed["result"].take(),
+            Some("EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED") => match closed["result"].take() {
+                // The command shows a null as a payload of the encoding `binary/null`.
+                result if result["metadata"]["encoding"] == "YmluYXJ5L251bGw=" => Value::Null,
+                result => result,
+            },
             Some("EVENT_TYPE_WORKFLOW_EXECUTION_CANCELED") => json!("cancelled"),
             Some("EVENT_TYPE_WORKFLOW_EXECUTION_FAILED") => {
                 let failure = failure_of(closed);
