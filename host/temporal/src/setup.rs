@@ -65,7 +65,18 @@ impl Setup {
     }
 
     fn config(&self) -> Result<Config> {
-        let config = settings::sources(self.config.clone()).extract_lossy();
+        let sources = settings::sources(self.config.clone());
+        // The parser's own error would quote a value that was put in place of the table.
+        let secrets: BTreeMap<String, serde_json::Value> =
+            sources.extract_inner("secrets").unwrap_or_default();
+        for (name, source) in secrets {
+            ensure!(
+                source.is_object(),
+                "the configuration is wrong: secret {name} needs a table with `variable` and \
+                 `binding`; put its value in that environment variable"
+            );
+        }
+        let config = sources.extract_lossy();
         config.map_err(|error| anyhow!(settings::explain(error)))
     }
 

@@ -188,4 +188,7 @@ fn a_mistake_at_start_up_is_named() {
     let with_codec = Ran::of(worker(&bench).env("TEMPORAL_CODEC_ENDPOINT", &nowhere));
     with_codec.says(2, &["codec"]);
     configured("[limits]\npaylod = 1").says(2, &["paylod"]);
+    let inline = configured("[secrets]\ntoken = 'hunter2'");
+    inline.says(2, &["secret token needs a table"]);
+    assert!(!inline.stderr.contains("hunter2"));
 }
