@@ -98,6 +98,9 @@ impl Cluster {
             .maybe_config_source(self.config_file.map(DataSource::Path))
             .maybe_config_file_profile(self.profile);
         let mut profile = load_client_config_profile(sources.build(), None)?;
+        // To the `temporal` command an empty one is unset. To the library an empty key means TLS.
+        profile.namespace.take_if(|it| it.is_empty());
+        profile.api_key.take_if(|it| it.is_empty());
         // The library's own default has a scheme, which would stay `http` under TLS.
         let address = self.address.or(profile.address);
         profile.address = address.or(Some("localhost:7233".into()));

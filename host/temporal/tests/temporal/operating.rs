@@ -123,6 +123,15 @@ fn flags_win_over_variables_and_those_over_a_profile() {
     assert_eq!(cluster.run("run", "bench/chain", json!(1)), 1);
 }
 
+#[test]
+fn an_empty_key_or_namespace_variable_counts_as_unset() {
+    let cluster = Cluster::start();
+    let mut command = cluster.worker_command("bench", "bench");
+    command.envs([("TEMPORAL_API_KEY", ""), ("TEMPORAL_NAMESPACE", "")]);
+    let _worker = cluster.launch(&mut command);
+    assert_eq!(cluster.run("run", "bench/chain", json!(1)), 1);
+}
+
 /// Listens for clients that have the certificate `pem`, and passes their bytes on to `server`.
 async fn serve_tls(listener: TcpListener, pem: String, server: String) {
     let certificate = CertificateDer::from_pem_file(&pem).unwrap();
