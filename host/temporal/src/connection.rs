@@ -1,8 +1,8 @@
 //! Finds the cluster as the `temporal` command does: flags over variables over a profile.
 
-use std::{process, time::Duration};
+use std::{fs, process, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use temporalio_client::ConnectionOptions;
 use temporalio_common::envconfig::{
@@ -86,6 +86,9 @@ impl Cluster {
             !profile.tls.iter().any(|it| it.disable_host_verification),
             "this worker always verifies the server's name; give it with --tls-server-name"
         );
+        if let Some(tls) = profile.tls.as_ref().filter(|it| it.disabled != Some(true)) {
+            find_files(tls)?;
+        }
         let namespace = profile.namespace.clone().unwrap_or("default".into());
         let mut options = ConnectionOptions::try_from(profile)?;
         options.identity = identity;
@@ -119,6 +122,20 @@ impl Cluster {
         }
         Ok(profile)
     }
+}
+
+/// The library does not say which file is missing. The path stays out: it may be a key's own text.
+fn find_files(tls: &ClientConfigTLS) -> Result<()> {
+    for (what, source) in [
+        ("client certificate", &tls.client_cert),
+        ("client key", &tls.client_key),
+        ("server CA", &tls.server_ca_cert),
+    ] {
+        if let Some(DataSource::Path(path)) = source {
+            fs::metadata(path).with_context(|| format!("cannot find the TLS {what} file"))?;
+        }
+    }
+    Ok(())
 }
 
 fn source(path: Option<String>, text: Option<String>) -> Option<DataSource> {

@@ -196,6 +196,8 @@ fn a_mistake_at_start_up_is_named() {
     Ran::of(&mut worker(&text)).says(2, &["not a WebAssembly component"]);
     let with_codec = Ran::of(worker(&bench).env("TEMPORAL_CODEC_ENDPOINT", &nowhere));
     with_codec.says(2, &["codec"]);
+    let without_ca = Ran::of(worker(&bench).args(["--tls-ca-path", "missing.pem"]));
+    without_ca.says(2, &["cannot find the TLS server CA file"]);
     configured("[limits]\npaylod = 1").says(2, &["paylod"]);
     let inline = configured("[secrets]\ntoken = 'hunter2'");
     inline.says(2, &["secret token needs a table"]);
