@@ -177,6 +177,10 @@ impl Turn<'_> {
         };
         let ((seq, id), cause) = (self.addressee(sent.seq)?, sent.cause());
         let failure = sent.failure.map(|failure| match cause {
+            ExternalWorkflowExecutionNotFound if *id == *self.run.id => {
+                let message = format!("run {id} cannot signal itself on Temporal");
+                Failure::new(Failure::NOT_FOUND, message)
+            }
             ExternalWorkflowExecutionNotFound => {
                 Failure::new(Failure::NOT_FOUND, format!("there is no open run {id}"))
             }

@@ -22,7 +22,10 @@ fn a_workflow_signals_another_and_several_arguments_arrive_as_an_array() {
 
     let lost = cluster.run("lost", "lifecycle/tell", json!(["nobody", [1]]));
     assert_eq!(lost, failed("not_found", "there is no open run nobody"));
-    cluster.assert_replays("lifecycle", &["listener", "teller", "lost"]);
+    let own = cluster.run("own", "lifecycle/tell", json!(["own", [1]]));
+    let refusal = "run own cannot signal itself on Temporal";
+    assert_eq!(own, failed("not_found", refusal));
+    cluster.assert_replays("lifecycle", &["listener", "teller", "lost", "own"]);
 }
 
 #[test]
