@@ -62,17 +62,24 @@ impl Tenant {
 
     /// How a run began. One that was ended before its first activation no longer knows.
     pub async fn beginning(&self, run: &Run) -> Result<Option<Start>> {
-        let first = match self.history(run, 0).await?.get(..1) {
-            Some(line) => {
-                let activation = self.parse(line, |it| Record::decode_activation(&it[0]));
-                activation.await.map_err(damaged)?.jobs.into_iter().next()
-            }
-            None => (self.store().inbox(run.key).await?.jobs.into_iter().next()).map(|it| it.job),
-        };
-        Ok(match first {
+        let start = |job: Option<Job>| match job {
             Some(Job::InitializeWorkflow(start)) => Some(*start),
             _ => None,
-        })
+        };
+        // The inbox first, since the job may move from there into the history at any time.
+        if run.position.history_length == 0 {
+            let waiting = self.store().inbox(run.key).await?.jobs.into_iter().next();
+            if let Some(start) = start(waiting.map(|it| it.job)) {
+                return Ok(Some(start));
+            }
+        }
+        let lines = self.store().history(run.key, 0).await?;
+        let Some(line) = lines.get(..1) else {
+            return Ok(None);
+        };
+        let activation = self.parse(line, |it| Record::decode_activation(&it[0]));
+        let jobs = activation.await.map_err(damaged)?.jobs;
+        Ok(start(jobs.into_iter().next()))
     }
 
     /// The tenant's runs that match, newest first and without their outcomes.
