@@ -22,6 +22,7 @@ use crate::{
     cache::Cache,
     clock::Clock,
     cluster::{Catalog, Cluster},
+    commit_places::Company,
     driver::CachedInstance,
     entries, lanes,
     registry::Registry,
@@ -65,6 +66,7 @@ pub(crate) struct Host {
     pub instances: Mutex<Cache<RunId, CachedInstance>>,
     /// A place for each workflow instance that is in use.
     pub activations: lanes::Gates,
+    pub company: Company,
     /// A place for each activity attempt.
     pub attempts: Gate,
     /// More of those, of which a tenant gets only a few.
@@ -128,6 +130,7 @@ impl Engine {
             observer: OnceLock::new(),
             instances: Mutex::new(Cache::new(cached, CACHED_INSTANCE_BYTES)),
             activations: lanes::Gates::new(),
+            company: Company::default(),
             attempts: Gate::new(ATTEMPTS),
             reserved_attempts: Gate::new(RESERVED_ATTEMPTS),
             schedule_changed: Notify::new(),

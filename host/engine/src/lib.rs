@@ -10,6 +10,7 @@ mod apps;
 mod cache;
 mod clock;
 mod cluster;
+mod commit_places;
 mod driver;
 mod engine;
 mod entries;

@@ -4,13 +4,14 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use reprise_core::{Limits, Name};
-use reprise_sandbox::{Account, Share, cores};
+use reprise_sandbox::{Account, Share};
 use reprise_store::{Address, Current, Store};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{
     Error, Policy, Quotas, Result,
     cluster::{Books, Cap},
+    commit_places::CommitPlaces,
     engine::Host,
     graphs::CarriedGraphs,
     lanes::Lanes,
@@ -24,8 +25,6 @@ use crate::{
 };
 
 const DRIVEN_RUNS: usize = 1024;
-/// Enough to share a sync well, and few enough that another tenant's commit waits little.
-const COMMITS_FOR_EACH_CORE: usize = 128;
 const QUEUED_REQUESTS: usize = 4096;
 const WAITERS: usize = 2048;
 /// The attempts that a tenant can run however many the others have.
@@ -43,8 +42,7 @@ pub(crate) struct Inner {
     pub account: Arc<Account>,
     /// A place for each run that may start activities. Runs without one wait as rows.
     pub driving: Arc<Semaphore>,
-    /// A place for each moment that is on its way to the store.
-    pub committing: Semaphore,
+    pub committing: CommitPlaces,
     pub activations: Lanes,
     pub retraces: Arc<Semaphore>,
     attempt_quota: Cap,
@@ -93,7 +91,7 @@ impl Tenant {
                 Some(_) => Account::exclusive(limits),
             },
             driving: Arc::new(Semaphore::new(if options.paused { 0 } else { DRIVEN_RUNS })),
-            committing: Semaphore::new(COMMITS_FOR_EACH_CORE * cores()),
+            committing: CommitPlaces::new(),
             activations: host.activations.share(),
             retraces: Arc::new(Semaphore::new(RETRACES)),
             attempts: host.attempts.share(quotas.concurrent_activities),

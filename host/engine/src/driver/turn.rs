@@ -181,7 +181,7 @@ impl Driver {
             .filter_map(|(_, it)| it.as_ref()?.offered_in())
             .cloned()
             .collect();
-        let place = tenant.0.committing.acquire().await;
+        let place = tenant.place_commit().await;
         let committed = tenant.store().commit(moment).await;
         drop(place);
         let committed = committed.inspect_err(|error| tenant.notice(error))?;

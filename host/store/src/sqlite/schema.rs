@@ -24,6 +24,7 @@ pub(super) fn prepare_writer(connection: &mut Connection) -> Result<()> {
         return Err(Error::Newer { found, known });
     }
     // A moment changes a few short rows in each of several trees, and each costs a whole page.
+    // The cache is small because a commit that splits a page walks all of it.
     connection.execute_batch(
         "PRAGMA page_size = 2048;
          PRAGMA journal_mode = WAL;
@@ -31,7 +32,7 @@ pub(super) fn prepare_writer(connection: &mut Connection) -> Result<()> {
          PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON;
          PRAGMA secure_delete = ON;
-         PRAGMA cache_size = -32768;
+         PRAGMA cache_size = -4096;
          PRAGMA journal_size_limit = 67108864;
          PRAGMA temp_store = MEMORY;",
     )?;
