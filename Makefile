@@ -11,8 +11,8 @@ DIST := $(TARGET_DIR)/dist
 TEMPORAL_TOOLS := $(TARGET_DIR)/temporal-tools
 WITH_TEMPORAL := PATH="$(TEMPORAL_TOOLS)/python/bin:$(TEMPORAL_TOOLS)/cli/bin:$$PATH"
 
-.PHONY: run test lint bench install build wasm-target test-temporal bench-temporal temporal-tools
-.PHONY: bench-peers dist test-install record-store
+.PHONY: run test soak test-console test-temporal lint bench bench-temporal bench-peers install dist
+.PHONY: test-install record-store build wasm-target postgres temporal-tools
 
 # Runs the order example, then replays its history.
 run: build

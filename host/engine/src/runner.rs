@@ -92,6 +92,7 @@ impl Launch {
         driver: UnboundedSender<Mail>,
         term: Option<Term>,
     ) -> Finished {
+        tenant.keep_in_step().await;
         let _places = tenant.place_attempt(&self.attempt.task.activity).await;
         if let Some((peers, term)) = tenant.store().peers().zip(term)
             && !peers.is_in(term)

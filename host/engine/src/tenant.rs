@@ -25,6 +25,8 @@ use crate::{
 };
 
 const DRIVEN_RUNS: usize = 1024;
+/// With fewer runs than this, there is nobody to keep in step with.
+const CROWD: usize = 16;
 const QUEUED_REQUESTS: usize = 4096;
 const WAITERS: usize = 2048;
 /// The attempts that a tenant can run however many the others have.
@@ -165,6 +167,14 @@ impl Tenant {
             place = self.0.reserved_attempts.enter() => place,
         };
         (capped, own, shared)
+    }
+
+    /// Lets the tenant's other busy runs get as far as this one. A whole step's code does not fit
+    /// a core's caches, so many runs go faster stage by stage than one after another.
+    pub(crate) async fn keep_in_step(&self) {
+        if DRIVEN_RUNS - self.0.driving.available_permits() >= CROWD {
+            tokio::task::yield_now().await;
+        }
     }
 
     pub(crate) fn host(&self) -> &Host {

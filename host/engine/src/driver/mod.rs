@@ -145,6 +145,7 @@ impl Driver {
                 self.finished.extend(finished);
             }
             if self.has_work() {
+                self.tenant.keep_in_step().await;
                 self.take_turn().await;
             } else if self.is_waiting() {
                 self.wait().await;

@@ -112,6 +112,7 @@ impl Driver {
             self.forget();
             return Err(setback);
         }
+        tenant.keep_in_step().await;
         let verdicts = verdicts.map(|verdicts| turn.conclude(batch, verdicts));
 
         let wants_place = turn.wants_place();
