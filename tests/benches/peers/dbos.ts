@@ -26,5 +26,6 @@ DBOS.setConfig({
 });
 await whenReady(() => execFileSync("pg_isready", ["-q", "-h", "127.0.0.1", "-p", port]));
 await DBOS.launch();
-await measure({ chain, fanout });
+// DBOS takes a call with a `this` for a method's.
+await measure({ chain: (steps) => chain(steps), fanout: (steps) => fanout(steps) });
 await DBOS.shutdown();

@@ -38,7 +38,8 @@ async fn runs_are_listed_newest_first_by_each_kind_of_filter() {
     commit(store, &foreign, Changes::default()).await.unwrap();
 
     let red = || (name("colour"), "red".to_owned());
-    let cases: [(&str, &dyn Fn(&mut Filter)); 10] = [
+    type Narrow<'a> = &'a dyn Fn(&mut Filter);
+    let cases: [(&str, Narrow); 10] = [
         ("dcba", &|_| {}),
         ("cb", &|it| (it.before, it.most) = (Some(keys[3]), 2)),
         ("cb", &|it| it.status = Some(Status::Completed)),
