@@ -22,7 +22,9 @@ jobs:
       - name: Check the tag against the version and the changelog
         run: |
           version=${GITHUB_REF_NAME#v}
-          grep --fixed-strings --line-regexp "version = \"$version\"" Cargo.toml
+          for crate in . guest-sdk guest-sdk/macros host/testing; do
+            grep -H --fixed-strings --line-regexp "version = \"$version\"" "$crate/Cargo.toml"
+          done
           awk -v version="$version" '/^## / { on = $2 == version; next } on' CHANGELOG.md >notes.md
           test -s notes.md
       - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --notes-file notes.md
