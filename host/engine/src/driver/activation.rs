@@ -97,14 +97,16 @@ impl Turn<'_> {
     /// The inner error is why the run is blocked.
     async fn activate(&mut self, activation: &Activation) -> Result<Result<Completion, Failure>> {
         let lanes = &self.tenant.0.activations;
-        if let Some(activated) = lanes
-            .try_quickly(Box::pin(self.activate_in_place(activation)))
-            .await
-        {
-            return activated;
+        let mut queue = lanes.queue();
+        loop {
+            let quickly = lanes.try_quickly(Box::pin(self.activate_in_place(activation)));
+            if let Some(activated) = quickly.await {
+                return activated;
+            }
+            if let Some(_place) = queue.wait().await {
+                return Box::pin(self.activate_in_place(activation)).await;
+            }
         }
-        let _place = lanes.enter().await;
-        Box::pin(self.activate_in_place(activation)).await
     }
 
     async fn activate_in_place(
