@@ -52,7 +52,9 @@ pub struct Reader<R> {
 pub enum Error {
     #[error("cannot read it: {0}")]
     Io(#[from] std::io::Error),
-    #[error("it is not a history: it should begin with the header that `reprise history` writes")]
+    #[error(
+        "it is not a history: it should begin with the header that `reprise history` writes, in UTF-8"
+    )]
     NoHeader,
     #[error("it has history format {0}, and this Reprise reads format {FORMAT}; upgrade Reprise")]
     Format(u32),
@@ -242,7 +244,9 @@ impl<R: BufRead> Lines<R> {
     fn damaged(&self, reason: impl ToString) -> Error {
         Error::Damaged {
             line: self.number,
-            reason: reason.to_string(),
+            reason: reason
+                .to_string()
+                .replace(" at line 1 column ", " at column "),
         }
     }
 }

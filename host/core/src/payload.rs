@@ -15,6 +15,9 @@ pub struct Payload(Arc<RawValue>);
 /// Why some bytes are not a [`Payload`].
 #[derive(Debug, thiserror::Error)]
 pub enum BadPayload {
+    /// They are not text.
+    #[error("invalid JSON: {0}; save it as UTF-8")]
+    Encoding(#[from] std::str::Utf8Error),
     /// They are not JSON.
     #[error("invalid JSON: {0}")]
     Syntax(#[from] serde_json::Error),
@@ -29,8 +32,8 @@ impl Payload {
 
     /// Checks JSON text, which may begin with a byte-order mark.
     pub fn parse(bytes: &[u8]) -> Result<Self, BadPayload> {
-        let bytes = bytes.trim_prefix("\u{feff}".as_bytes());
-        Self::compact(serde_json::from_slice(bytes)?)
+        let text = str::from_utf8(bytes)?.trim_prefix('\u{feff}');
+        Self::compact(serde_json::from_str(text)?)
     }
 
     /// Serialises a value.
@@ -235,6 +238,12 @@ mod tests {
             let payload: Payload = input.parse().unwrap();
             assert_eq!(payload.canonical().as_str(), expected);
         }
+    }
+
+    #[test]
+    fn utf_16_is_refused_for_its_encoding() {
+        let refusal = Payload::parse(b"\xff\xfe1\0").unwrap_err();
+        assert!(refusal.to_string().ends_with("save it as UTF-8"));
     }
 
     #[test]
