@@ -177,6 +177,12 @@ fn a_host_stops_cleanly_and_keeps_others_out_meanwhile() {
         assert!(host.process.end(signal).success());
         assert!(!home.path().join("address").exists());
     }
+}
+
+#[test]
+fn only_its_owner_can_read_a_new_admin_token() {
+    let home = Home::on_sqlite();
+    let _host = home.serve();
     let token = fs::metadata(home.path().join("admin.token")).unwrap();
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&token) & 0o777, 0o600);
 }

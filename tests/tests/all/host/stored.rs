@@ -15,7 +15,7 @@ const SECRET_KEY: &str = "the key of a test's store";
 
 #[tokio::test]
 async fn a_store_of_format_1_opens_and_all_its_runs_go_on() {
-    let home = Home::new();
+    let home = Home::on_sqlite();
     let store = fs::read(guests::workspace().join("tests/stores/sqlite-1.db"));
     home.write("reprise.db", store.unwrap());
     home.write("secrets.key", SECRET_KEY);
